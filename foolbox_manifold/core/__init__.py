@@ -1,0 +1,1 @@
+"""The engine, algorithms, reducers and FID. Nothing here imports Foolbox or ART."""

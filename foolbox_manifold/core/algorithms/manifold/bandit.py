@@ -1,0 +1,116 @@
+"""Learns which carrier, in which place, turns the estimate of the normal fastest.
+
+An arm's yield is the squared slope of the boundary along one of its unit probes. Its logarithm is modelled
+as carrier + place + a remainder, less what earlier probes used up, and tracked by a Kalman filter.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...result import Floats
+from .carriers import Carrier
+from .places import Places
+
+SIGN_EFFICIENCY = 2 / math.pi  # the share of a Gaussian's variance that its sign explains
+OPTIMISM = 1.3  # standard deviations
+FIRST_YIELD = 0.017  # as a share of the squared normal
+START_FREQUENCY_PULL = 1.0
+PLACE_VARIANCE = 0.6
+ARM_VARIANCE = 0.3
+MEASUREMENT_VARIANCE = 0.65
+DRIFT = 0.008  # variance that each pull adds to the common level
+STALENESS = 0.23  # share of the prior variance that returns when the estimate turns by one radian
+LINE_SEARCH_COST = 3
+SATURATION = 0.4
+
+
+@dataclass(frozen=True)
+class Pull:
+    carrier: int
+    place: int
+    probes: int
+    log_yield: float
+    variance: float
+
+
+class Bandit:
+    def __init__(
+        self,
+        carriers: list[Carrier],
+        places: Places,
+        free_share: Floats,
+        squared_normal: float,
+        start_frequency: float | None,
+    ) -> None:
+        self._places, self._count = places, len(carriers)
+        self._dimensions = np.array([carrier.dimensions for carrier in carriers])[:, None] * free_share
+        self._room = self._dimensions / places.overlap.diagonal()
+        self._directed = np.array([carrier.directed for carrier in carriers])
+        self._barred = np.where(self._room > 0.01, 0.0, -np.inf)
+        self._barred[self._directed, 1:] = -np.inf
+        self._used, self._remainder = np.zeros_like(self._room), np.zeros_like(self._room)
+
+        octaves = np.log([carrier.frequency or math.nan for carrier in carriers])
+        prior = np.array([carrier.prior for carrier in carriers]) + math.log(FIRST_YIELD * squared_normal)
+        if start_frequency is not None:
+            closeness = np.maximum(0.5 - 0.5 * (octaves - math.log(start_frequency + 0.02)) ** 2, -1.5)
+            prior += START_FREQUENCY_PULL * np.nan_to_num(closeness)
+        self._mean = np.concatenate([prior, places.prior])
+
+        families = np.array([carrier.family for carrier in carriers])
+        kin = families[:, None] == families
+        near = np.nan_to_num(np.exp(-0.5 * ((octaves[:, None] - octaves) / 0.9) ** 2))
+        own = np.diag(np.where(np.isnan(octaves), 1.0, 0.2))
+        self._prior_covariance = np.zeros((len(self._mean),) * 2)
+        self._prior_covariance[: self._count, : self._count] = 2 + near + kin * (0.4 + 0.6 * near) + own
+        self._prior_covariance[self._count :, self._count :] = PLACE_VARIANCE * places.covariance
+        self._covariance = self._prior_covariance.copy()
+
+    @property
+    def carrier_yields(self) -> Floats:
+        return np.exp(self._mean[: self._count])
+
+    @property
+    def place_yields(self) -> Floats:
+        return np.exp(self._mean[self._count :])
+
+    def choose(self, most_probes: float, settled: Floats | None) -> Pull:
+        """The arm with the best optimistic gain for each query.
+
+        `settled`, under L-infinity, is the normal's energy round each place: signs there are slow to turn.
+        """
+        count, room = self._count, np.maximum(self._room, 0.01)
+        probes = np.maximum(np.minimum(most_probes, 0.7 * room) // 4 * 4, 4)
+        probes[self._directed] = 1
+        # Probes of one pull overlap too, so on average half of their own use counts against them.
+        used = SIGN_EFFICIENCY * (self._used + 0.5 * probes / room)
+        log_yield = self._mean[:count, None] + self._mean[count:] + self._remainder - np.minimum(used, 20)
+        variances = self._covariance.diagonal()
+        variance = variances[:count, None] + variances[count:] + 2 * self._covariance[:count, count:]
+        score = log_yield + OPTIMISM * np.sqrt(variance) + np.log(probes / (probes + LINE_SEARCH_COST))
+        if settled is not None:
+            step = SIGN_EFFICIENCY * probes * np.exp(log_yield) * self._places.overlap.diagonal()
+            score -= SATURATION * np.log(np.sqrt(settled + step) + np.sqrt(settled))
+        arm = divmod(int((score + self._barred).argmax()), score.shape[1])
+        return Pull(*arm, int(probes[arm]), log_yield[arm], variance[arm] + ARM_VARIANCE + 2 / probes[arm])
+
+    def learn(self, pull: Pull, slope: float, turn: float) -> None:
+        """`slope` is the one measured along the pull's step, and `turn` the step's squared angle."""
+        count, covariance = self._count, self._covariance
+        surprise = math.log(slope**2 / (SIGN_EFFICIENCY * pull.probes)) - pull.log_yield
+        total = pull.variance + MEASUREMENT_VARIANCE
+        gain = covariance[pull.carrier] + covariance[count + pull.place]
+        self._mean += gain * (surprise / total)
+        self._remainder[pull.carrier, pull.place] += surprise * ARM_VARIANCE / total
+        covariance -= np.outer(gain, gain / total)
+        dimensions = np.maximum(self._dimensions[pull.carrier], 0.01)
+        self._used[pull.carrier] += pull.probes * self._places.overlap[pull.place] / dimensions
+
+        # The boundary is curved, so what was learnt fades as the point moves along it.
+        turn = min(turn, 1.0)
+        covariance[:count, :count] += DRIFT + turn / 2
+        covariance += self._prior_covariance * (DRIFT / 3 + STALENESS * turn)
+        self._used *= math.exp(-turn)
+        self._remainder *= math.exp(-turn - 0.02)

@@ -1,0 +1,125 @@
+"""The main loop: choose an arm, probe with it, and turn the estimate by the slope that it finds."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...norms import Norm
+from ..boundary import back_from, bisect
+from ..problem import Algorithm, Problem, Search
+from ..start import guessed_start, offered_start
+from . import carriers as kinds
+from .bandit import SIGN_EFFICIENCY, Bandit
+from .canvas import Canvas
+from .carriers import Carrier
+from .estimate import Estimate
+from .opening import PatternOpening, open_with_noise
+from .places import Places, places_for
+from .steps import measure_slope, probe
+
+FIRST_PROBES = 11
+PROBE_GROWTH = 300  # queries after which a pull has √2 times the probes
+MOST_PROBES = 64
+LEAST_TURN, MOST_TURN = 1e-3, 0.55  # radians
+
+
+@dataclass(frozen=True)
+class Manifold(Algorithm):
+    """The switches exist for the ablation benchmark."""
+
+    takes_several_reducers = True
+
+    patterns: bool = True
+    windows: bool = True
+    mirrored: bool = True
+    image_led: bool = True
+    learning: bool = True
+
+    def search(self, problem: Problem) -> Search[None]:
+        canvas = Canvas(problem) if problem.is_image else None
+        start = yield from offered_start(problem)
+        estimate, frequency = None, None
+        if start is None and not problem.targeted:
+            if canvas and self.patterns:
+                opening = PatternOpening(problem, canvas)
+                estimate, frequency = (yield from opening.run()), opening.frequency
+            else:
+                estimate = yield from open_with_noise(problem)
+        if estimate is None:
+            start = start if start is not None else (yield from guessed_start(problem))
+            if start is None:
+                return
+            path, radius = back_from(start, problem.norm)
+            estimate = Estimate(problem, path((yield from bisect(path, 0, radius, 0.02))))
+        yield from self._descend(problem, canvas, estimate, frequency, start if problem.targeted else None)
+
+    def _carriers(self, problem: Problem, canvas: Canvas | None, start: Tensor | None) -> list[Carrier]:
+        carriers = list(kinds.band_carriers(canvas) if canvas else kinds.plain_carriers(problem))
+        if canvas and self.mirrored:
+            carriers += kinds.mirrored_carriers(canvas)
+        if canvas and self.image_led:
+            carriers += [*kinds.detail_carriers(canvas), *kinds.rescaling_carriers(problem, canvas)]
+        return [*carriers, *kinds.reducer_carriers(problem, start)]
+
+    def _descend(
+        self,
+        problem: Problem,
+        canvas: Canvas | None,
+        estimate: Estimate,
+        frequency: float | None,
+        start: Tensor | None,
+    ) -> Search[None]:
+        sides = (canvas.height, canvas.width) if canvas else (1, problem.size)
+        places = places_for(*sides, problem.image.device, self.windows)
+        carriers = self._carriers(problem, canvas, start)
+        free = problem.masked(torch.ones_like(problem.lower)).view(-1, *sides).mean(0)
+        bandit = Bandit(carriers, places, places.means(free), estimate.squared_normal, frequency)
+        if canvas:
+            problem.findings = partial(_sensitivity, canvas, places, bandit)
+        spent = 0
+        while estimate.squared_offset > 1e-16:
+            settled = None
+            if problem.norm is Norm.LINF:
+                settled = places.means(estimate.normal.square().view(-1, *sides).sum(0)) * math.prod(sides)
+            pull = bandit.choose(
+                min(FIRST_PROBES * math.sqrt(1 + spent / PROBE_GROWTH), MOST_PROBES), settled
+            )
+            carrier, steepness = carriers[pull.carrier], math.sqrt(estimate.squared_normal)
+            expected = math.sqrt(SIGN_EFFICIENCY * pull.probes * math.exp(pull.log_yield))
+            expected = min(max(expected, LEAST_TURN * steepness), MOST_TURN * steepness)
+
+            directions = carrier.draw(pull.probes, estimate.offset).reshape(pull.probes, -1, *sides)
+            directions = problem.masked((directions * places.window(pull.place)).flatten(1))
+            direction = (
+                directions[0]
+                if carrier.directed
+                else (yield from probe(problem, estimate, directions, expected))
+            )
+            turn = estimate.turn_towards(direction)
+            if turn is None:
+                # The arm has no direction left, as when one value is free. Only the radius can improve.
+                slope = LEAST_TURN * steepness
+                path, radius = back_from(estimate.offset, problem.norm)
+                yield from bisect(path, 0.9 * radius, radius, 0.001)
+            else:
+                slope = yield from measure_slope(estimate, turn, expected, pull.variance)
+            if self.learning:
+                bandit.learn(pull, slope, (slope / steepness) ** 2)
+            spent += pull.probes + 3
+            problem.steps += 1
+
+
+def _sensitivity(canvas: Canvas, places: Places, bandit: Bandit) -> dict[str, Any]:
+    edges = kinds.band_edges(canvas)
+    dimensions = np.array([carrier.dimensions for carrier in kinds.band_carriers(canvas)])
+    yields = bandit.carrier_yields[: len(dimensions)]
+    bands = np.full(2 * (len(edges) - 1), math.nan)
+    bands[: len(yields)] = np.where(dimensions > 0, yields / np.average(yields, weights=dimensions), math.nan)
+    cells = bandit.place_yields[-math.prod(places.finest) :].reshape(places.finest)
+    luminance, chroma = bands.reshape(2, -1)
+    return {"band_edges": edges, "luminance": luminance, "chroma": chroma, "places": cells / cells.mean()}

@@ -1,0 +1,212 @@
+"""The first adversarial point: a race between simple patterns, then patchwork on the winner.
+
+Classifiers answer a coherent pattern with more than its linear share, so the right grating fools a natural
+model at a fraction of the amplitude of noise. Each trial costs one query, just inside the current radius.
+"""
+
+import math
+from dataclasses import dataclass
+from itertools import count
+
+import torch
+from torch import Tensor
+
+from ...norms import Norm, root_mean_square, unit_rows
+from ..boundary import FINEST_RADIUS, along, bisect, is_adversarial
+from ..problem import Problem, Search
+from .canvas import Canvas
+from .estimate import Estimate, soft_sign
+
+FIRST_LEVEL = 0.04  # root mean square
+LEVEL_GROWTH = 1.25
+MOST_MISSES = 40
+# Counts at 3,072 values. Larger inputs get more, since estimating a normal pays later there.
+RACE_TRIALS = 40
+PATCH_PATIENCE = 18
+PATCH_WORTH = 0.07  # the least gain within the patience
+PATCH_SIZE = 0.35
+PATCH_INSET = 0.13  # times the patch's size
+NEW_INSET, VARIANT_INSET = 0.13, 0.06
+SMOOTH_SHARE = 0.45
+# A grating sits in a basin that later steps leave slowly, so it must beat a smooth start by this factor.
+GRATING_HANDICAP = 1.9
+
+
+@dataclass(frozen=True)
+class Wave:
+    """Frequencies down and across, as shares of the Nyquist frequency, and a colour."""
+
+    down: float
+    across: float
+    colour: Tensor
+
+    @property
+    def frequency(self) -> float:
+        return math.hypot(self.down, self.across)
+
+
+class Race:
+    """Keeps the pattern that is adversarial at the smallest radius."""
+
+    def __init__(self, problem: Problem, envelope: Tensor | float = 1.0) -> None:
+        self._problem, self._envelope = problem, envelope
+        self._reach = math.sqrt(problem.size) if problem.norm is Norm.L2 else 1.0
+        self._level = FIRST_LEVEL * self._reach
+        self.radius = math.inf
+        self.pattern = torch.zeros_like(problem.image)
+        self.wave: Wave | None = None
+
+    def challenge(self, pattern: Tensor, wave: Wave | None, inset: float) -> Search[bool]:
+        path = along(self._direction(pattern))
+        handicap = GRATING_HANDICAP ** ((self.wave is not None) - (wave is not None))
+        radius = self._level if self.radius == math.inf else self.radius * (1 - inset) * handicap
+        if not (yield from is_adversarial(path(radius))):
+            self._level = min(self._level * LEVEL_GROWTH, self._reach)
+            return False
+        stride = min(1.8 * inset, 0.25)
+        while radius > FINEST_RADIUS and (yield from is_adversarial(path(radius * (1 - stride)))):
+            radius, stride = radius * (1 - stride), min(1.4 * stride, 0.5)
+        self.radius = yield from bisect(path, radius * (1 - stride), radius, 0.2 if stride < 0.3 else 0.3)
+        self.pattern, self.wave = pattern, wave
+        return True
+
+    def finish(self) -> Search[Estimate | None]:
+        if self.radius == math.inf:
+            return None
+        path = along(self._direction(self.pattern))
+        radius = yield from bisect(path, 0.92 * self.radius, self.radius, 0.025)
+        return Estimate(self._problem, path(radius), self._shaped(self.pattern))
+
+    def _shaped(self, pattern: Tensor) -> Tensor:
+        return self._problem.masked((pattern * self._envelope).flatten())
+
+    def _direction(self, pattern: Tensor) -> Tensor:
+        return (unit_rows if self._problem.norm is Norm.L2 else soft_sign)(self._shaped(pattern))
+
+
+def open_with_noise(problem: Problem) -> Search[Estimate | None]:
+    race = Race(problem)
+    for trial in range(MOST_MISSES):
+        if trial >= RACE_TRIALS // 2 and race.radius < math.inf:
+            break
+        subspace = (
+            problem.subspaces[trial // 2 % len(problem.subspaces)]
+            if problem.subspaces and trial % 2
+            else None
+        )
+        noise = problem.draw(subspace, 1)[0] if subspace else problem.normal(problem.size)
+        yield from race.challenge(noise, None, NEW_INSET)
+    return (yield from race.finish())
+
+
+class PatternOpening:
+    def __init__(self, problem: Problem, canvas: Canvas) -> None:
+        self._problem, self._canvas, self._dice = problem, canvas, problem.dice
+        centre = torch.exp(-0.5 * (canvas.distance_from(0.5, 0.5) / 0.33) ** 2)
+        self._race = Race(problem, centre if problem.norm is Norm.L2 else 1.0)
+
+    @property
+    def frequency(self) -> float:
+        """Of the winning pattern."""
+        return self._race.wave.frequency if self._race.wave else 5 / self._canvas.side
+
+    def run(self) -> Search[Estimate | None]:
+        race, scale = self._race, self._problem.size / 3072
+        trials = round(RACE_TRIALS * scale**0.1)
+        yield from race.challenge(self._flattening(1 / 6), None, NEW_INSET)
+        for subspace in self._problem.subspaces:
+            yield from race.challenge(
+                self._problem.draw(subspace, 1).view_as(self._canvas.image), None, NEW_INSET
+            )
+        for trial in range(max(trials, MOST_MISSES)):
+            if race.radius < math.inf and trial >= trials:
+                break
+            if race.radius == math.inf or trial < trials / 2 or self._dice.random() < 0.3:
+                yield from race.challenge(*self._newcomer(), NEW_INSET)
+            else:
+                yield from race.challenge(*self._variant(race.wave), VARIANT_INSET)
+        if race.wave:
+            yield from self._patchwork(race.wave, round(PATCH_PATIENCE * scale**0.35))
+        return (yield from race.finish())
+
+    def _newcomer(self) -> tuple[Tensor, Wave | None]:
+        if self._dice.random() < SMOOTH_SHARE:
+            return self._smooth(), None
+        chroma = self._canvas.channels > 1 and self._dice.random() < 0.1
+        if chroma or self._dice.random() < 0.2:
+            frequency = math.exp(self._dice.uniform(math.log(0.04), math.log(0.4 if chroma else 1)))
+        else:
+            frequency = self._dice.uniform(0.3, 1.3)
+        return self._grating(self._wave(frequency, self._canvas.colours(1, chroma)[0]))
+
+    def _variant(self, wave: Wave | None) -> tuple[Tensor, Wave | None]:
+        dice = self._dice
+        if wave:
+            return self._grating(self._detuned(wave) if dice.random() < 0.5 else self._turned(wave))
+        other = (
+            self._smooth() if dice.random() < 0.75 else self._flattening(dice.choice([1 / 16, 1 / 8, 1 / 3]))
+        )
+        return (other if dice.random() < 0.5 else _unit(self._race.pattern + 0.8 * other)), None
+
+    def _patchwork(self, wave: Wave, patience: int) -> Search[None]:
+        """Swap one region at a time for another grating. All of them carry the same coherent effect, so a
+        large change costs nothing on average, and luck is kept."""
+        race, dice = self._race, self._dice
+        radii: list[float] = []
+        lucky: list[tuple[float, float]] = []
+        for trial in count():
+            radii.append(race.radius)
+            if trial >= max(patience, 1) and radii[trial - patience] <= race.radius * (1 + PATCH_WORTH):
+                return
+            size = PATCH_SIZE / math.sqrt(1 + trial / 60) * math.exp(0.3 * dice.normal())
+            anchor, spread = (
+                (dice.choice(lucky), size) if lucky and dice.random() < 0.3 else ((0.5, 0.5), 0.25)
+            )
+            row, column = dice.normal(anchor, spread, 2).clip(0.05, 0.95).tolist()
+            patch = torch.exp(-((self._canvas.distance_from(row, column) / size) ** 4).clamp_max(20))
+            pattern = race.pattern.lerp(self._filling(wave, patch), patch)
+            if (yield from race.challenge(pattern, wave, PATCH_INSET * size)):
+                lucky.append((row, column))
+
+    def _filling(self, wave: Wave, patch: Tensor) -> Tensor:
+        pattern, dice, is_l2 = self._race.pattern, self._dice, self._problem.norm is Norm.L2
+        if is_l2 and dice.random() < 0.4:
+            return pattern * float(dice.choice([0, 2.2]))
+        if dice.random() < 0.2:
+            return -pattern
+        grating, _ = self._variant(wave)
+        return grating * ((pattern.square() * patch).mean() / patch.mean()).sqrt() if is_l2 else grating
+
+    def _flattening(self, share: float) -> Tensor:
+        """Towards a blurred copy of the image. Robust models give way to a loss of contrast."""
+        canvas = self._canvas
+        return _unit(canvas.blur(canvas.image, float(share) * canvas.side) - canvas.image)
+
+    def _smooth(self) -> Tensor:
+        canvas = self._canvas
+        noise = canvas.noise(canvas.channels, (0, int(self._dice.integers(3, 8)) / 2 / canvas.side))[:, 0]
+        return _unit(noise + noise.flip(-1))
+
+    def _wave(self, frequency: float, colour: Tensor) -> Wave:
+        """Often along an axis, as a convolution's strides are. Beyond the Nyquist frequency, diagonal."""
+        dice = self._dice
+        angle = dice.choice([0, math.pi / 2, dice.uniform(0, math.pi)], p=[0.35, 0.25, 0.4])
+        if frequency > 1.05:
+            angle = math.pi / 4 * dice.choice([-1, 1]) + dice.normal() * (math.sqrt(2) - frequency) / 4
+        return Wave(frequency * math.cos(angle), frequency * math.sin(angle), colour)
+
+    def _turned(self, wave: Wave) -> Wave:
+        return self._wave(min(wave.frequency * math.exp(0.35 * self._dice.normal()), 1.41), wave.colour)
+
+    def _detuned(self, wave: Wave) -> Wave:
+        spread = 0.08 * wave.frequency + 0.5 / self._canvas.side
+        down, across = (f + spread * self._dice.normal() * (abs(f) > 1e-6) for f in (wave.down, wave.across))
+        return Wave(down, across, wave.colour + 0.25 * self._problem.normal(*wave.colour.shape))
+
+    def _grating(self, wave: Wave) -> tuple[Tensor, Wave]:
+        phase = math.pi * (wave.down * self._canvas.rows + wave.across * self._canvas.columns)
+        return _unit(wave.colour * torch.cos(phase + self._dice.uniform(0, 2 * math.pi))), wave
+
+
+def _unit(pattern: Tensor) -> Tensor:
+    return pattern / max(root_mean_square(pattern), 1e-12)

@@ -1,0 +1,68 @@
+"""One pull of an arm: probes that give a direction, and a line search that measures its slope."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from ..boundary import is_adversarial
+from ..problem import Problem, Search
+from .bandit import SIGN_EFFICIENCY
+from .estimate import Estimate
+
+PROBE_REACH = 0.9  # as a share of the expected step: a probe then sees the boundary that the step will meet
+NUDGE = 0.5
+SLOPE_PRECISION = 0.33  # in its logarithm
+MOST_SLOPE_QUERIES = 6
+MOST_MISSES_IN_A_ROW = 4
+
+
+def probe(problem: Problem, estimate: Estimate, directions: Tensor, expected: float) -> Search[Tensor]:
+    """The sum of ±probe. The radius follows the answers so that they stay half adversarial, and each
+    tells a full bit without any bisection."""
+    probes = _orthonormal(estimate.across(estimate.in_doubt(directions)))
+    count = probes.shape[0]
+    length = max(PROBE_REACH * expected * estimate.squared_offset, problem.least_probe)
+    spread = length * expected / math.sqrt(SIGN_EFFICIENCY * count)
+    inset, signs = 0.0, list[int]()
+    while (asked := len(signs)) < count:
+        answers = yield torch.add(estimate.offset * (1 - inset), probes[asked : 3 * asked or 4], alpha=length)
+        signs += [1 if answer else -1 for answer in answers]
+        lopsided = abs(sum(signs[-8:])) == 8
+        nudge = NUDGE * (1 + lopsided) * (2 * sum(answers) / len(answers) - 1)
+        inset = min(max(inset + nudge * spread, -0.3), 0.3)
+    baseline = 0.5 * sum(signs) / count
+    return probes.new_tensor([sign - baseline for sign in signs]) @ probes
+
+
+def _orthonormal(directions: Tensor) -> Tensor:
+    gram = directions @ directions.T
+    # The ridge leaves short rows, not noise, where there are fewer dimensions than probes.
+    gram.diagonal().add_(1e-3 * gram.diagonal().mean() + 1e-30)
+    whitening: Tensor = torch.linalg.inv_ex(torch.linalg.cholesky_ex(gram).L).inverse
+    return whitening @ directions
+
+
+def measure_slope(
+    estimate: Estimate, turn: Tensor, expected: float, log_yield_variance: float
+) -> Search[float]:
+    """Bisect the slope's log-logistic prior by quantile, move to the best point that held, and return
+    the median of what is left."""
+    width = 0.3 * math.sqrt(log_yield_variance)
+
+    def slope_at(quantile: float) -> float:
+        return float(expected * (quantile / (1 - quantile)) ** width)
+
+    low, high = 0.0, 1.0
+    for asked in range(1, MOST_SLOPE_QUERIES + 1):
+        middle = (low + high) / 2
+        if (yield from is_adversarial(estimate.offset_if(turn, slope_at(middle)))):
+            low = middle
+        else:
+            high = middle
+        bracketed = low > 0 and high < 1 and math.log(slope_at(high) / slope_at(low)) < SLOPE_PRECISION
+        if bracketed or (low == 0 and asked == MOST_MISSES_IN_A_ROW):
+            break
+    if low > 0:
+        estimate.accept(turn, slope_at(low))
+    return slope_at((low + high) / 2)

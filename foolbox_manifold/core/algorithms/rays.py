@@ -1,0 +1,96 @@
+"""RayS (Chen and Gu, 2020)."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from ..checks import check_count
+from ..norms import Norm
+from .boundary import along, back_from, bisect, is_adversarial, tighten
+from .problem import Algorithm, Problem, Search
+from .start import first_adversarial, guessed_start, offered_start
+
+TOLERANCE = 0.01
+FIRST_LEVELS = 4
+
+
+@dataclass(frozen=True)
+class RayS(Algorithm):
+    """Flip the signs of ever smaller blocks, keeping each flip that stays adversarial at the current radius."""
+
+    norms = (Norm.LINF,)
+
+    level_step: int = 1
+    level_sweeps: int = 1
+
+    def __post_init__(self) -> None:
+        check_count("level_step", self.level_step)
+        check_count("level_sweeps", self.level_sweeps)
+
+    def search(self, problem: Problem) -> Search[None]:
+        subspace = problem.subspace
+        signs = problem.lower.new_ones(math.prod(subspace.shape))
+        start = yield from self._start(problem)
+        if start is None:
+            return
+        path, radius = back_from(start, Norm.LINF)
+        radius = yield from bisect(path, 0, radius, TOLERANCE)
+        ray = path(radius) / radius
+        # A start that is another image is no corner of the cube, so its blocks are pushed outward too.
+        inside = bool(problem.masked(1 - ray.abs()).any())
+
+        def region(block: slice) -> Tensor | slice:
+            """The pixels whose signs a block of the latent grid decides."""
+            if not problem.subspaces:
+                return block
+            pair = signs.repeat(2, 1)
+            pair[1, block] *= -1
+            before, after = subspace.lift(pair.view(2, *subspace.shape)) > 0
+            return before != after
+
+        for block, share in self._blocks(len(signs)):
+            pixels = region(block)
+            for flip in (-1, 1) if inside else (-1,):
+                trial = ray.clone()
+                trial[pixels] = torch.where(ray[pixels] < 0, -1.0, 1.0) * flip if inside else -ray[pixels]
+                if flip == 1 and trial.equal(ray):
+                    continue
+                if (yield from is_adversarial(trial * radius)):
+                    # A small block can gain only a little, and slack would let bad flips through.
+                    tolerance = TOLERANCE * min(1, 8 * math.sqrt(share))
+                    radius = yield from tighten(along(trial), radius, math.sqrt(share) / 4, tolerance)
+                    ray = trial
+                    signs[block] *= flip
+                    break
+            problem.steps += 1
+
+    def _start(self, problem: Problem) -> Search[Tensor | None]:
+        start = yield from offered_start(problem)
+        if start is None:
+            start = yield from first_adversarial(_coarse_corners(problem))
+        return start if start is not None else (yield from guessed_start(problem))
+
+    def _blocks(self, count: int) -> Iterator[tuple[slice, float]]:
+        """Level s cuts the signs into 2^s blocks. After single signs, the levels begin again."""
+        finest = math.ceil(math.log2(count))
+        while True:
+            for level in [*range(0, finest, self.level_step), finest]:
+                width = math.ceil(count / 2**level)
+                for _ in range(self.level_sweeps):
+                    yield from (
+                        (slice(first, first + width), width / count) for first in range(0, count, width)
+                    )
+
+
+def _coarse_corners(problem: Problem) -> Iterator[Tensor]:
+    """All +1, and then the flips of the first few levels, at the widest radius."""
+    yield torch.ones_like(problem.lower)
+    for level in range(FIRST_LEVELS):
+        width = math.ceil(problem.size / 2**level)
+        for first in range(0, problem.size, width):
+            corner = torch.ones_like(problem.lower)
+            corner[first : first + width] = -1
+            yield corner

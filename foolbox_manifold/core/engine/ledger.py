@@ -1,0 +1,65 @@
+"""One image's account: the queries spent, and the best point at each moment."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Generator, Sequence
+from typing import TypeVar
+
+from torch import Tensor
+
+T = TypeVar("T")
+Asking = Generator[Tensor, list[float], T]
+"""Yields rows of offsets. It is sent, for each, the point's distance if it is adversarial and else inf."""
+
+
+class Ledger:
+    def __init__(self, budget: int | None, keep_at: Sequence[int]) -> None:
+        self.budget = budget or 2**62
+        self.keep_at = keep_at
+        self.queries = 0
+        self.searching = True
+        """Whether one answer makes a point the best. It does not during audits, or on a random model."""
+        self.forget()
+
+    @property
+    def left(self) -> int:
+        return self.budget - self.queries
+
+    @property
+    def next_snapshot(self) -> int:
+        """The next budget at which the best point is kept."""
+        position = bisect_right(self.keep_at, self.queries)
+        return min(self.keep_at[position], self.budget) if position < len(self.keep_at) else self.budget
+
+    def forget(self) -> None:
+        self.best: Tensor | None = None
+        self.distance = math.inf
+        self.history: list[tuple[int, float]] = []
+        self._kept: dict[int, tuple[Tensor, float]] = {}
+
+    def enter(self, offsets: Tensor, distances: list[float]) -> None:
+        """Count queries the moment they are answered, so that an interruption loses none."""
+        self.queries += len(distances)
+        if self.searching:
+            self.record(offsets, distances)
+
+    def record(self, offsets: Tensor, distances: list[float]) -> None:
+        """Note the improvements among the latest queries, which must not straddle a snapshot."""
+        closest = None
+        for row, distance in enumerate(distances):
+            if distance < self.distance:
+                closest, self.distance = row, distance
+                self.history.append((self.queries - len(distances) + row + 1, distance))
+        if closest is not None:
+            self.best = offsets[closest].clone()
+            self._kept |= {q: (self.best, self.distance) for q in self.keep_at if q >= self.queries}
+
+    def settle(self, offset: Tensor, distance: float) -> None:
+        """Make a confirmed point the result, so that the record claims nothing closer than it."""
+        self.best, self.distance = offset, distance
+        farther = [entry for entry in self.history if entry[1] > distance]
+        self.history = [*farther, (self.history[len(farther)][0], distance)]
+        self._kept |= {q: (offset, distance) for q, (_, kept) in self._kept.items() if kept <= distance}
+
+    def best_at(self, queries: int) -> Tensor | None:
+        return self._kept[queries][0] if queries in self._kept else None

@@ -1,0 +1,207 @@
+"""What a search found, and the exceptions that carry it when a search is cut short."""
+
+import math
+from dataclasses import dataclass, field, replace
+from enum import Enum
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from .arrays import like, to_torch
+from .storage import PathLike, load_tensors, save_tensors
+
+Floats = NDArray[np.float64]
+# Eight levels of a float32 image are not exactly 8/255 apart.
+EPSILON_TOLERANCE = 1e-5
+
+
+class Status(str, Enum):
+    """Why the search on an image ended. Members compare equal to their text."""
+
+    ALREADY_ADVERSARIAL = "already adversarial"
+    NO_START_FOUND = "no start found"
+    BUDGET_SPENT = "budget spent"
+    THRESHOLD_REACHED = "threshold reached"
+    CONVERGED = "converged"
+    UNCONFIRMED = "unconfirmed"
+    REJECTED = "rejected"
+    CRASHED = "crashed"
+    INTERRUPTED = "interrupted"
+
+    def __str__(self) -> str:
+        return self.value
+
+
+@dataclass(frozen=True)
+class Sensitivity:
+    """Where `ManifoldAttack` found the victim sensitive: the squared slope of the boundary per unit of
+    perturbation, relative to each image's mean. NaN marks an image or a band with no estimate.
+
+    Attributes:
+        band_edges: The B + 1 edges of the frequency bands, as shares of the Nyquist frequency.
+        luminance: Shape (N, B).
+        chroma: Shape (N, B).
+        places: Shape (N, rows, columns), on an even grid over the image.
+    """
+
+    band_edges: Floats
+    luminance: Floats
+    chroma: Floats
+    places: Floats
+
+
+def distance_at(history: Floats, queries: Any) -> Floats:
+    """The best distance after each number of queries, from rows of (queries, distance)."""
+    distances: Floats = np.append(math.inf, history[:, 1])[np.searchsorted(history[:, 0], queries, "right")]
+    return distances
+
+
+def within(distances: Floats, epsilon: float) -> NDArray[np.bool_]:
+    return np.isfinite(distances) & (distances <= epsilon * (1 + EPSILON_TOLERANCE))
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """The record of one search. Row i of every field belongs to image i.
+
+    Attributes:
+        adversarials: In the caller's tensor type. Where none was found, the original.
+        distances: In the attack's norm and the model's units; inf where none was found.
+        queries: How many inputs the model was shown for each image.
+        status: The text of each image's `Status`.
+        history: For each image, a row of (queries, distance) at every improvement.
+        norm: "l2" or "linf".
+        seed: The seed used, which was drawn afresh if none was given.
+        snapshots: The adversarials at each budget in the search's `keep_at`.
+        details: Other figures for each image, such as "steps"; NaN where an image has none.
+    """
+
+    adversarials: Any = field(repr=False)
+    distances: Floats
+    queries: NDArray[np.int64]
+    status: NDArray[np.str_]
+    history: list[Floats] = field(repr=False)
+    norm: str
+    seed: int
+    snapshots: dict[int, Any] = field(repr=False)
+    details: dict[str, Floats] = field(repr=False)
+
+    @property
+    def success(self) -> NDArray[np.bool_]:
+        """Whether each image has an adversarial."""
+        return np.isfinite(self.distances)
+
+    @property
+    def sensitivity(self) -> Sensitivity | None:
+        """What `ManifoldAttack` learnt of the victim. None for other attacks, and for non-images."""
+        if "band_edges" not in self.details:
+            return None
+        found = self.details
+        edges = np.nanmax(found["band_edges"], 0)
+        return Sensitivity(edges, found["luminance"], found["chroma"], found["places"])
+
+    def distances_at(self, queries: int) -> Floats:
+        """Each image's best distance within its first `queries` queries."""
+        return np.array([distance_at(rows, queries) for rows in self.history], dtype=np.float64)
+
+    def success_rate(self, epsilon: float = math.inf, queries: int | None = None) -> float:
+        """The share of all images with an adversarial within `epsilon`, after `queries` or at the end."""
+        distances = self.distances if queries is None else self.distances_at(queries)
+        return float(within(distances, epsilon).mean()) if len(distances) else math.nan
+
+    def adversarials_at(self, queries: int) -> Any:
+        """The adversarials as they stood at one of the budgets in the search's `keep_at`."""
+        if queries not in self.snapshots:
+            raise ValueError(f"nothing was kept at {queries} queries; search with keep_at=[{queries}]")
+        return self.snapshots[queries]
+
+    def save(self, path: PathLike) -> None:
+        """Write one safetensors file."""
+        arrays = {
+            "adversarials": self.adversarials,
+            "distances": self.distances,
+            "queries": self.queries,
+            "history": np.concatenate([np.empty((0, 2)), *self.history]),
+            **{f"snapshots/{queries}": points for queries, points in self.snapshots.items()},
+            **{f"details/{name}": values for name, values in self.details.items()},
+        }
+        save_tensors(
+            path,
+            "result",
+            {name: to_torch(array) for name, array in arrays.items()},
+            status=self.status.tolist(),
+            history_lengths=[len(rows) for rows in self.history],
+            norm=self.norm,
+            seed=self.seed,
+            torch=isinstance(self.adversarials, torch.Tensor),
+        )
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Result":
+        """Read what `save` wrote. Torch adversarials come back on the CPU, and all others as NumPy."""
+        tensors, fields = load_tensors(path, "result")
+
+        def group(prefix: str) -> dict[str, torch.Tensor]:
+            return {name.removeprefix(prefix): t for name, t in tensors.items() if name.startswith(prefix)}
+
+        result = cls(
+            adversarials=tensors["adversarials"],
+            distances=tensors["distances"].numpy(),
+            queries=tensors["queries"].numpy(),
+            status=np.array(fields["status"], dtype=str),
+            history=np.split(tensors["history"].numpy(), np.cumsum(fields["history_lengths"]))[:-1],
+            norm=fields["norm"],
+            seed=fields["seed"],
+            snapshots={int(queries): points for queries, points in group("snapshots/").items()},
+            details={name: values.numpy() for name, values in group("details/").items()},
+        )
+        return result if fields["torch"] else in_type_of(np.empty(0), result)
+
+
+def in_type_of(template: Any, result: Result) -> Result:
+    snapshots = {queries: like(template, points) for queries, points in result.snapshots.items()}
+    return replace(result, adversarials=like(template, result.adversarials), snapshots=snapshots)
+
+
+def rejecting(result: Result, rejected: NDArray[np.bool_]) -> Result:
+    """The result with the adversarials that a judge turned down counted as failures."""
+    rejected = rejected & result.success
+    return replace(
+        result,
+        distances=np.where(rejected, math.inf, result.distances),
+        status=np.where(rejected, Status.REJECTED.value, result.status),
+        history=[rows[:0] if drop else rows for rows, drop in zip(result.history, rejected, strict=True)],
+    )
+
+
+class SearchWarning(UserWarning):
+    """The figures may overstate the model's robustness, or rest on a mistake in the inputs."""
+
+
+class SearchInterrupted(BaseException):
+    """A search was cut short. `result` holds the best points so far.
+
+    After an error, which is the `__cause__`, this is also an `Exception`. After Ctrl-C it is a
+    `KeyboardInterrupt` instead, so that `except Exception` does not swallow it.
+    """
+
+    def __init__(self, message: str, result: Result) -> None:
+        super().__init__(message, result)
+        self.result = result
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+class SearchCancelled(SearchInterrupted, KeyboardInterrupt):
+    """Cut short by Ctrl-C."""
+
+
+class SearchFailed(SearchInterrupted, RuntimeError):
+    """Cut short by an error."""
+
+
+class SearchRefused(SearchInterrupted, ValueError):
+    """Cut short by a ValueError, such as a model's output that cannot be read as labels."""

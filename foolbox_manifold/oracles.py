@@ -1,0 +1,113 @@
+"""A Foolbox model and criterion as the engine's oracle."""
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import reduce
+from operator import and_
+from typing import Any
+
+import eagerpy as ep
+import numpy as np
+import torch
+from foolbox import Criterion, Misclassification, Model, TargetedMisclassification
+from foolbox.criteria import _And
+from foolbox.models.base import TransformBoundsWrapper
+from torch import Tensor
+
+from .core.arrays import like, to_torch
+from .core.engine import Oracle
+from .core.labels import checked_scores, class_indices, label_oracle, top_labels
+from .label_model import LabelModel
+
+_LABEL_FIELDS: dict[type, str] = {Misclassification: "labels", TargetedMisclassification: "target_classes"}
+
+
+def predict_labels(model: Model, points: Any, highest_label: int = 0) -> Tensor:
+    # A label function has no known number of classes to hold the labels against.
+    return top_labels(model(points), len(points), 0 if _label_model(model) else highest_label)
+
+
+def declared_channels_last(model: Model) -> bool | None:
+    data_format = getattr(model, "data_format", None)
+    return data_format and data_format == "channels_last"
+
+
+def read_criterion(model: Model, inputs: Any, criterion: Any) -> tuple[Oracle, bool, list[Criterion]]:
+    """The oracle, whether it is targeted, and the parts of the criterion that judge only the results."""
+    if not isinstance(criterion, Criterion):
+        criterion = Misclassification(criterion if hasattr(criterion, "shape") else np.asarray(criterion))
+    parts = list(_parts(criterion))
+    judges = [part for part in parts if getattr(part, "judges_results", False)]
+    steering = [part for part in parts if part not in judges]
+    if not steering:
+        raise ValueError(f"{criterion!r} cannot steer a search; combine it: Misclassification(labels) & ...")
+    labels = [_labels(part, model, inputs) for part in steering if type(part) in _LABEL_FIELDS]
+    targeted = any(isinstance(part, TargetedMisclassification) for part in steering)
+    if len(steering) > 1 or not labels:
+        return _custom_oracle(model, inputs, reduce(and_, steering)), targeted, judges
+    highest = max(labels[0].tolist(), default=0)
+    oracle = label_oracle(
+        lambda points: predict_labels(model, like(inputs, points), highest), labels[0], targeted
+    )
+    return oracle, targeted, judges
+
+
+def _parts(criterion: Criterion) -> Iterator[Criterion]:
+    if isinstance(criterion, _And):
+        yield from _parts(criterion.a)
+        yield from _parts(criterion.b)
+    else:
+        yield criterion
+
+
+def _label_model(model: Model) -> LabelModel | None:
+    inner = model._model if isinstance(model, TransformBoundsWrapper) else model
+    return inner if isinstance(inner, LabelModel) else None
+
+
+def _labels(criterion: Criterion, model: Model, inputs: Any) -> Tensor:
+    field = _LABEL_FIELDS[type(criterion)]
+    given = getattr(criterion, field).raw
+    if isinstance(given, np.ndarray) and given.dtype.kind in "OU":
+        if not (label_model := _label_model(model)):
+            raise ValueError(
+                "the labels are strings, which only a LabelModel understands; pass class indices"
+            )
+        given = label_model.encode(given)
+    elif to_torch(given).ndim == 1 and type(given) is type(ep.astensor(inputs).raw):
+        return class_indices(given, len(inputs))
+    labels = class_indices(given, len(inputs))
+    # Foolbox applies this same criterion after the search, and would misread any other form.
+    setattr(criterion, field, ep.astensor(like(inputs, labels)))
+    return labels
+
+
+def _custom_oracle(model: Model, inputs: Any, criterion: Criterion) -> Oracle:
+    """A criterion expects the whole batch, row i for image i, so it is shown the answers in such layers."""
+    originals = to_torch(inputs)
+
+    def oracle(points: Tensor, indices: Tensor) -> list[bool]:
+        scores = checked_scores(model(like(inputs, points.clone())), len(points)).to(points.device)
+        seen: Counter[int] = Counter()
+        layers: dict[int, list[int]] = {}
+        for row, index in enumerate(indices.tolist()):
+            layers.setdefault(seen[index], []).append(row)
+            seen[index] += 1
+        verdicts = torch.zeros(len(points), dtype=torch.bool, device=points.device)
+        for rows in layers.values():
+            images = indices[rows]
+            perturbed = originals.index_copy(0, images, points[rows])
+            outputs = scores[0].expand(len(originals), -1).index_copy(0, images, scores[rows])
+            verdicts[rows] = judge(criterion, inputs, perturbed, outputs)[images]
+        return list(verdicts.tolist())
+
+    return oracle
+
+
+def judge(criterion: Criterion, template: Any, perturbed: Tensor, outputs: Tensor) -> Tensor:
+    verdicts = to_torch(
+        criterion(ep.astensor(like(template, perturbed)), ep.astensor(like(template, outputs)))
+    )
+    if verdicts.shape != (len(perturbed),) or verdicts.dtype != torch.bool:
+        raise ValueError(f"{criterion!r} must return one boolean for each input")
+    return verdicts.to(perturbed.device)
