@@ -118,11 +118,11 @@ class HardLabelAttack(EvasionAttack):
         estimator, inputs = self.estimator, np.asarray(x, dtype=config.ART_NUMPY_DTYPE)
         if y is None and self.targeted:
             raise ValueError("a targeted attack needs the target classes as y")
-        labels = None if y is None else class_indices(y, len(inputs), estimator.nb_classes)
+        labels = [] if y is None else class_indices(y, len(inputs), estimator.nb_classes).tolist()
         task = Task(
             inputs,
             _range_of(inputs) if estimator.clip_values is None else tuple(estimator.clip_values),
-            label_oracle(partial(predict_labels, estimator), labels, self.targeted),
+            label_oracle(partial(predict_labels, estimator), dict(enumerate(labels)), self.targeted),
             targeted=self.targeted,
             channels_last=declared_channels_last(estimator),
             mask=mask,

@@ -62,7 +62,7 @@ class HopSkipJump(HardLabelAttack):
         "init_eval",
         "init_size",
         "curr_iter",
-    ]  # noqa: RUF012
+    ]
 
     def __init__(
         self,

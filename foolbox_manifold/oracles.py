@@ -22,11 +22,6 @@ from .label_model import LabelModel
 _LABEL_FIELDS: dict[type, str] = {Misclassification: "labels", TargetedMisclassification: "target_classes"}
 
 
-def predict_labels(model: Model, points: Any, highest_label: int = 0) -> Tensor:
-    # A label function has no known number of classes to hold the labels against.
-    return top_labels(model(points), len(points), 0 if _label_model(model) else highest_label)
-
-
 def declared_channels_last(model: Model) -> bool | None:
     data_format = getattr(model, "data_format", None)
     return data_format and data_format == "channels_last"
@@ -45,11 +40,14 @@ def read_criterion(model: Model, inputs: Any, criterion: Any) -> tuple[Oracle, b
     targeted = any(isinstance(part, TargetedMisclassification) for part in steering)
     if len(steering) > 1 or not labels:
         return _custom_oracle(model, inputs, reduce(and_, steering)), targeted, judges
-    highest = max(labels[0].tolist(), default=0)
-    oracle = label_oracle(
-        lambda points: predict_labels(model, like(inputs, points), highest), labels[0], targeted
-    )
-    return oracle, targeted, judges
+    known = dict(enumerate(labels[0].tolist()))
+    highest = max(known.values(), default=0)
+
+    def predict(points: Tensor) -> Tensor:
+        # A label function has no known number of classes to hold the labels against.
+        return top_labels(model(like(inputs, points)), len(points), 0 if label_model_of(model) else highest)
+
+    return label_oracle(predict, known, targeted), targeted, judges
 
 
 def _parts(criterion: Criterion) -> Iterator[Criterion]:
@@ -60,7 +58,7 @@ def _parts(criterion: Criterion) -> Iterator[Criterion]:
         yield criterion
 
 
-def _label_model(model: Model) -> LabelModel | None:
+def label_model_of(model: Model) -> LabelModel | None:
     inner = model._model if isinstance(model, TransformBoundsWrapper) else model
     return inner if isinstance(inner, LabelModel) else None
 
@@ -69,7 +67,7 @@ def _labels(criterion: Criterion, model: Model, inputs: Any) -> Tensor:
     field = _LABEL_FIELDS[type(criterion)]
     given = getattr(criterion, field).raw
     if isinstance(given, np.ndarray) and given.dtype.kind in "OU":
-        if not (label_model := _label_model(model)):
+        if not (label_model := label_model_of(model)):
             raise ValueError(
                 "the labels are strings, which only a LabelModel understands; pass class indices"
             )

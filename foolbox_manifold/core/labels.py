@@ -54,13 +54,12 @@ def top_labels(outputs: Any, count: int, highest_label: int = 0) -> Tensor:
 
 
 def label_oracle(
-    predict: Callable[[Tensor], Tensor], labels: Tensor | None, targeted: bool
+    predict: Callable[[Tensor], Tensor], labels: dict[int, int], targeted: bool
 ) -> Callable[[Tensor, Tensor], list[bool]]:
-    """With no labels, each image's first answer, which is about the original, becomes its label."""
-    known = {} if labels is None else dict(enumerate(labels.tolist()))
+    """An image that `labels` lacks is entered with its first answer, which is about the original."""
 
     def oracle(points: Tensor, indices: Tensor) -> list[bool]:
         answers = zip(indices.tolist(), predict(points).tolist(), strict=True)
-        return [(known.setdefault(index, label) == label) == targeted for index, label in answers]
+        return [(labels.setdefault(index, label) == label) == targeted for index, label in answers]
 
     return oracle

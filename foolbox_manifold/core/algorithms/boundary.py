@@ -11,6 +11,10 @@ from .problem import Problem, Search
 Path = Callable[[float], Tensor]
 """The offset at each radius."""
 
+Ray = tuple[Tensor, float]
+"""A direction of length 1 in the attack's norm, and an adversarial radius along it."""
+
+ROUGH = 0.01  # the tolerance that is enough to compare two directions
 FINEST_RADIUS = 1e-9
 FINEST_TOLERANCE = 5e-7  # float32 resolves no more
 GRID_TOLERANCE = 1e-3
@@ -54,6 +58,18 @@ def tighten(path: Path, high: float, step: float, tolerance: float) -> Search[fl
     while high > FINEST_RADIUS and (yield from is_adversarial(path(low := high * (1 - step)))):
         high, step = low, min(2 * step, 0.5)
     return (yield from bisect(path, high * (1 - step), high, tolerance))
+
+
+def ray_through(problem: Problem, offset: Tensor) -> Ray:
+    length = problem.norm.of(offset)
+    return offset / max(length, 1e-30), length
+
+
+def if_closer(direction: Tensor, radius: float) -> Search[Ray | None]:
+    """A direction that is not adversarial at the current radius costs one query, not a search."""
+    if not (yield from is_adversarial(direction * radius)):
+        return None
+    return direction, (yield from tighten(along(direction), radius, 2 * ROUGH, ROUGH / 4))
 
 
 def estimate_normal(

@@ -8,11 +8,21 @@ from torch import Tensor
 
 from ..checks import check_choice, check_count, check_positive
 from ..norms import Norm, unit_rows
-from .boundary import back_from, bisect, estimate_normal, is_adversarial, useful_tolerance
+from .boundary import (
+    ROUGH,
+    along,
+    back_from,
+    bisect,
+    estimate_normal,
+    is_adversarial,
+    tighten,
+    useful_tolerance,
+)
 from .problem import Algorithm, Problem, Search
-from .start import START_TRIALS, find_start
+from .start import START_TRIALS, best_start
 
 PROBE_SHARE = 0.02
+RIVALS = 16
 MOST_HALVINGS = 20
 STEP_GRID = np.logspace(-4, 0, 20).tolist()
 
@@ -43,10 +53,11 @@ class HopSkipJump(Algorithm):
         return self.steps is not None
 
     def search(self, problem: Problem) -> Search[None]:
-        start = yield from find_start(problem, self.start_trials)
+        start = yield from best_start(problem, RIVALS, self.start_trials)
         if start is None:
             return
-        offset = yield from self._to_boundary(problem, start)
+        direction, radius = start
+        offset = direction * (yield from tighten(along(direction), radius, ROUGH, self._tolerance(problem)))
         while problem.steps != self.steps:
             root = math.sqrt(self.first_step + problem.steps + 1)
             count = min(int(self.first_probes * root), self.most_probes)
@@ -76,12 +87,12 @@ class HopSkipJump(Algorithm):
 
     def _to_boundary(self, problem: Problem, offset: Tensor) -> Search[Tensor]:
         path, radius = back_from(offset, problem.norm)
-        return path((yield from bisect(path, 0, radius, useful_tolerance(problem, self._tolerance(problem)))))
+        return path((yield from bisect(path, 0, radius, self._tolerance(problem))))
 
     def _tolerance(self, problem: Problem) -> float:
         if self.gamma is None:
-            return PROBE_SHARE / math.sqrt(problem.size)
-        return float(self.gamma / problem.size ** (1.5 if problem.norm is Norm.L2 else 2))
+            return useful_tolerance(problem, PROBE_SHARE / math.sqrt(problem.size))
+        return useful_tolerance(problem, self.gamma / problem.size ** (1.5 if problem.norm is Norm.L2 else 2))
 
     def _probe_length(self, problem: Problem, offset: Tensor) -> float:
         if self.gamma is None:

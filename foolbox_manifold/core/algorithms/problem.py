@@ -20,6 +20,7 @@ Search = Generator[Tensor, list[bool], T]
 """Yields rows of offsets from the original, and is sent whether each is adversarial."""
 
 DEFAULT_BUDGET = 10_000
+GRID_PROBE = 1.2  # levels, root mean square
 BLOCK = 16
 
 
@@ -64,7 +65,7 @@ class Problem:
     @property
     def least_probe(self) -> float:
         """The L2 length below which the pixel grid, or else float32, swallows most of a probe."""
-        return math.sqrt(self.size) * max(0.3 * self.grid_step, 1e-7)
+        return math.sqrt(self.size) * max(GRID_PROBE * self.grid_step, 1e-7)
 
     @cached_property
     def free(self) -> Tensor | None:

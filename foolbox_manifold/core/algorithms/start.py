@@ -7,14 +7,26 @@ from itertools import islice
 import torch
 from torch import Tensor
 
-from ..norms import root_mean_square
-from .boundary import is_adversarial
+from ..norms import Norm, root_mean_square
+from .boundary import ROUGH, Ray, back_from, bisect, if_closer, is_adversarial, ray_through
 from .problem import Problem, Search
 
 START_TRIALS = 1000
 NOISE_TRIALS = 16
 FIRST_NOISE_LEVEL = 0.1
 NOISE_GROWTH = 1.25
+
+
+def best_start(problem: Problem, rivals: int, trials: int = START_TRIALS) -> Search[Ray | None]:
+    """The closest of a first start and its rivals."""
+    start = yield from find_start(problem, trials)
+    if start is None:
+        return None
+    path, radius = back_from(start, problem.norm)
+    best = ray_through(problem, path((yield from bisect(path, 0, radius, ROUGH))))
+    for rival in islice(_rivals(problem), rivals):
+        best = (yield from if_closer(ray_through(problem, rival)[0], best[1])) or best
+    return best
 
 
 def find_start(problem: Problem, trials: int = START_TRIALS) -> Search[Tensor | None]:
@@ -42,6 +54,16 @@ def first_adversarial(offsets: Iterator[Tensor]) -> Search[Tensor | None]:
         if offset.any() and (yield from is_adversarial(offset)):
             return offset
     return None
+
+
+def _rivals(problem: Problem) -> Iterator[Tensor]:
+    """More of the pool in a targeted run, and otherwise Gaussian directions."""
+    if problem.targeted:
+        yield from islice(map(problem.clip, problem.offered_starts()), 1, None)
+        return
+    while True:
+        noise = problem.draw(problem.subspace, 1)[0]
+        yield noise if problem.norm is Norm.L2 else noise.sign()
 
 
 def _guesses(problem: Problem) -> Iterator[Tensor]:

@@ -1,0 +1,1 @@
+"""Benchmarks and the papers' experiments. Run each as `python -m benchmarks.NAME --help`."""

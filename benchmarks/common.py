@@ -1,0 +1,92 @@
+"""The arguments, data and output that the benchmarks share."""
+
+import argparse
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from matplotlib.figure import Figure
+from torch import Tensor
+
+from foolbox_manifold.evaluation.data import Data, open_source
+from foolbox_manifold.evaluation.preflight import checked_labels
+from foolbox_manifold.evaluation.victims import Victim, load_victim
+
+PHOTOS = "photos"
+
+
+def parser(about: str | None, *, data: bool = True) -> argparse.ArgumentParser:
+    result = argparse.ArgumentParser(description=about)
+    if data:
+        result.add_argument("--model", required=True, help="timm:NAME, module:callable or FILE.onnx")
+        result.add_argument("--data", required=True, help=f"a folder, a .npz file, or {PHOTOS} for Foolbox's own")
+    result.add_argument("--size", choices=("quick", "paper"), default="quick")
+    result.add_argument("--out", type=Path, default=Path("runs"), help="default: runs")
+    return result
+
+
+def load(model: str, data: str) -> tuple[Victim, Tensor, Tensor]:
+    """The model, with all the images and their labels, as the command reads them."""
+    source, labels = open_source(*_photos()) if data == PHOTOS else open_source(data, None)
+    victim = load_victim(model, None, source.template)
+    read = Data(source, labels, victim, None, None)
+    images = read.batch(range(len(read)))
+    known = checked_labels(victim, read, None)
+    return victim, images, predict(victim, images) if known is None else torch.tensor(known)
+
+
+def _photos() -> tuple[Any, Any]:
+    from foolbox_manifold.evaluation.demo import bundled_photos
+
+    return bundled_photos(20)
+
+
+def predict(victim: Victim, images: Tensor) -> Tensor:
+    return torch.cat([victim.predict(batch.to(victim.device)).cpu() for batch in images.split(32)])
+
+
+def correct(model: str, data: str, count: int | None = None, per_class: int | None = None) -> tuple[Victim, Tensor, Tensor]:
+    """The first images that the model gets right."""
+    victim, images, labels = load(model, data)
+    taken: Counter[int] = Counter()
+    rows = []
+    for row in (predict(victim, images) == labels).nonzero().flatten().tolist():
+        taken[int(labels[row])] += 1
+        if taken[int(labels[row])] <= (per_class or len(images)):
+            rows.append(row)
+    return victim, images[rows[:count]], labels[rows[:count]]
+
+
+def as_foolbox(victim: Victim) -> Any:
+    import foolbox_manifold as fm
+
+    return fm.LabelModel(victim.predict, victim.value_range)
+
+
+def geometric_mean(values: Any) -> Any:
+    return np.exp(np.log(values).mean(0))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """As Markdown, a row at a time."""
+    print(f"| {' | '.join(header)} |\n|{'---|' * len(header)}")
+    for row in rows:
+        print(f"| {' | '.join(f'{cell:.3g}' if isinstance(cell, float) else str(cell) for cell in row)} |", flush=True)
+
+
+def panels(rows: int, columns: int) -> tuple[Figure, Any]:
+    figure = Figure(figsize=(3.6 * columns, 2.9 * rows), layout="constrained")
+    grid = figure.subplots(rows, columns, squeeze=False)
+    for axes in grid.flat:
+        axes.grid(alpha=0.25)
+        axes.spines[["top", "right"]].set_visible(False)
+    return figure, grid
+
+
+def save(figure: Figure, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    figure.savefig(path, dpi=110)
+    print(f"\nPlot: {path}")
