@@ -40,7 +40,7 @@ class HardLabelAttack(EvasionAttack):
     """
 
     # art.metrics sets `minimal` on every attack. Ours always minimise.
-    attack_params = [  # noqa: RUF012
+    attack_params = [
         *("targeted", "norm", "reducer", "max_queries", "seed", "batch_size", "levels", "verbose", "minimal")
     ]
     _estimator_requirements = (BaseEstimator, ClassifierMixin)
@@ -57,7 +57,7 @@ class HardLabelAttack(EvasionAttack):
         levels: int | None,
         verbose: bool,
     ) -> None:
-        super().__init__(estimator=estimator)  # type: ignore[no-untyped-call]
+        super().__init__(estimator=estimator)
         self.targeted, self.norm, self.reducer, self.max_queries = targeted, norm, reducer, max_queries
         self.seed, self.batch_size, self.levels, self.verbose = seed, batch_size, levels, verbose
         self._check_params()

@@ -119,7 +119,7 @@ class SignOPTAttack(HardLabelAttack):
         eval_perform: Whether to keep the distances of the first 100 successes in `logs`.
     """
 
-    attack_params = [  # noqa: RUF012
+    attack_params = [
         *HardLabelAttack.attack_params,
         *("epsilon", "num_trial", "max_iter", "query_limit", "k", "K", "alpha", "beta", "eval_perform"),
     ]
@@ -184,7 +184,7 @@ class RayS(HardLabelAttack):
         level_sweeps: How many passes over each level: the paper's b.
     """
 
-    attack_params = [*HardLabelAttack.attack_params, "level_step", "level_sweeps"]  # noqa: RUF012
+    attack_params = [*HardLabelAttack.attack_params, "level_step", "level_sweeps"]
 
     def __init__(
         self,

@@ -44,7 +44,7 @@ def stand_in(ask: Ask | None = None, shape: tuple[int, ...] = (1,)) -> BlackBoxC
 
     def predict(points: NDArray[Any]) -> NDArray[Any]:
         assert ask is not None, "this classifier only lends its type"
-        return np.eye(STAND_IN_CLASSES)[np.array(ask(torch.tensor(points, dtype=torch.float32)), dtype=int)]
+        return np.array([[not hit, hit, 0] for hit in ask(torch.tensor(points, dtype=torch.float32))])
 
     return BlackBoxClassifier(predict, shape, STAND_IN_CLASSES, clip_values=(0.0, 1.0))
 

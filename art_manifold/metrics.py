@@ -53,16 +53,12 @@ def on_manifold_success(
     if y is None and targeted:
         raise ValueError("a targeted verdict needs the target classes as y")
     if classifier.clip_values is not None:
-        settings.setdefault(
-            "bounds", (float(np.min(classifier.clip_values)), float(np.max(classifier.clip_values)))
-        )
+        settings.setdefault("bounds", (float(np.min(classifier.clip_values)), float(np.max(classifier.clip_values))))
 
     def predict(images: NDArray[Any]) -> torch.Tensor:
-        batches = (
-            torch.tensor(images[i : i + PREDICTION_BATCH]) for i in range(0, len(images), PREDICTION_BATCH)
-        )
+        batches = (torch.tensor(images[i : i + PREDICTION_BATCH]) for i in range(0, len(images), PREDICTION_BATCH))
         return torch.cat([predict_labels(classifier, batch.float()) for batch in batches])
 
     near = near_manifold(FID(x, **settings), x_adv, threshold, per_image)
     labels = predict(x) if y is None else class_indices(y, len(x), classifier.nb_classes)
-    return near & ((predict(x_adv) == labels) == targeted).numpy()
+    return near & np.equal((predict(x_adv) == labels).numpy(), targeted, dtype=np.bool_)

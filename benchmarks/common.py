@@ -11,26 +11,29 @@ import torch
 from matplotlib.figure import Figure
 from torch import Tensor
 
+import foolbox_manifold as fm
 from foolbox_manifold.evaluation.data import Data, open_source
+from foolbox_manifold.evaluation.demo import bundled_photos
 from foolbox_manifold.evaluation.preflight import checked_labels
 from foolbox_manifold.evaluation.victims import Victim, load_victim
 
 PHOTOS = "photos"
 
 
-def parser(about: str | None, *, data: bool = True) -> argparse.ArgumentParser:
+def parser(about: str | None, *, data: bool = True, sizes: bool = True) -> argparse.ArgumentParser:
     result = argparse.ArgumentParser(description=about)
     if data:
         result.add_argument("--model", required=True, help="timm:NAME, module:callable or FILE.onnx")
         result.add_argument("--data", required=True, help=f"a folder, a .npz file, or {PHOTOS} for Foolbox's own")
-    result.add_argument("--size", choices=("quick", "paper"), default="quick")
+    if sizes:
+        result.add_argument("--size", choices=("quick", "paper"), default="quick")
     result.add_argument("--out", type=Path, default=Path("runs"), help="default: runs")
     return result
 
 
 def load(model: str, data: str) -> tuple[Victim, Tensor, Tensor]:
     """The model, with all the images and their labels, as the command reads them."""
-    source, labels = open_source(*_photos()) if data == PHOTOS else open_source(data, None)
+    source, labels = open_source(*bundled_photos(20)) if data == PHOTOS else open_source(data, None)
     victim = load_victim(model, None, source.template)
     read = Data(source, labels, victim, None, None)
     images = read.batch(range(len(read)))
@@ -38,17 +41,13 @@ def load(model: str, data: str) -> tuple[Victim, Tensor, Tensor]:
     return victim, images, predict(victim, images) if known is None else torch.tensor(known)
 
 
-def _photos() -> tuple[Any, Any]:
-    from foolbox_manifold.evaluation.demo import bundled_photos
-
-    return bundled_photos(20)
-
-
 def predict(victim: Victim, images: Tensor) -> Tensor:
     return torch.cat([victim.predict(batch.to(victim.device)).cpu() for batch in images.split(32)])
 
 
-def correct(model: str, data: str, count: int | None = None, per_class: int | None = None) -> tuple[Victim, Tensor, Tensor]:
+def correct(
+    model: str, data: str, count: int | None = None, per_class: int | None = None
+) -> tuple[Victim, Tensor, Tensor]:
     """The first images that the model gets right."""
     victim, images, labels = load(model, data)
     taken: Counter[int] = Counter()
@@ -61,9 +60,26 @@ def correct(model: str, data: str, count: int | None = None, per_class: int | No
 
 
 def as_foolbox(victim: Victim) -> Any:
-    import foolbox_manifold as fm
-
     return fm.LabelModel(victim.predict, victim.value_range)
+
+
+def network(victim: Victim) -> torch.nn.Module:
+    if victim.module is None:
+        raise SystemExit("this benchmark needs a torch model: give timm:NAME or module:callable")
+    return victim.module
+
+
+def papers_autoencoder(images: Any, out: Path, **settings: int) -> str:
+    """Fitted once and stored, so that a resumed experiment uses the same one. Returns its name."""
+    if not (stored := out / "autoencoder.safetensors").exists():
+        images = np.load(images)["x"] if isinstance(images, str) else images
+        fm.Autoencoder.fit(images, blend=True, **settings).save(stored)
+    return f"autoencoder:{stored}"
+
+
+def saving(grid: Any, curve: Any, goal: float, queries: int) -> str:
+    reached = grid[curve <= goal]
+    return f"{queries / reached[0]:.1f}×" if len(reached) else "not reached"
 
 
 def geometric_mean(values: Any) -> Any:
@@ -74,7 +90,10 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     """As Markdown, a row at a time."""
     print(f"| {' | '.join(header)} |\n|{'---|' * len(header)}")
     for row in rows:
-        print(f"| {' | '.join(f'{cell:.3g}' if isinstance(cell, float) else str(cell) for cell in row)} |", flush=True)
+        print(
+            f"| {' | '.join(f'{cell:.3g}' if isinstance(cell, float) else str(cell) for cell in row)} |",
+            flush=True,
+        )
 
 
 def panels(rows: int, columns: int) -> tuple[Figure, Any]:

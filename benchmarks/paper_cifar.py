@@ -1,7 +1,5 @@
 """Table 2 with Figures 3, 5 and 6 of Hard-label Manifolds: nine variants under L-infinity, and ours."""
 
-import numpy as np
-
 import foolbox_manifold as fm
 
 from . import common, variants
@@ -19,9 +17,6 @@ def main() -> None:
     full = args.size == "paper"
     budgets = [4000, 8000, 14000] if full else [400, 800]
     _, images, labels = common.correct(args.model, args.data, per_class=args.per_class or (10 if full else 1))
-    if not (stored := args.out / "autoencoder.safetensors").exists():
-        fm.Autoencoder.fit(np.load(args.fit)["x"], blend=True).save(stored)
-
     attacks = {
         "RayS": "rays",
         "RayS a=2": fm.RaySAttack(level_step=2),
@@ -31,7 +26,7 @@ def main() -> None:
         "BiLN+HSJA 16": "hsja+bilinear:16",
         "Sign-OPT": "sign-opt",
         "BiLN+Sign-OPT 16": "sign-opt+bilinear:16",
-        "AE+Sign-OPT": f"sign-opt+autoencoder:{stored}",
+        "AE+Sign-OPT": f"sign-opt+{common.papers_autoencoder(args.fit, args.out)}",
         "ManifoldAttack": "manifold",
     }
     runs = variants.run_variants(

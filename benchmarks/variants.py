@@ -10,6 +10,8 @@ from foolbox_manifold.core.result import within
 
 from .common import panels, print_table, save
 
+SCORES = ("adversarials", "white_noise", "shuffled", "other_images")
+
 
 def run_variants(variants: dict[str, Any], out: Path, *data: Any, **settings: Any) -> dict[str, fm.Evaluation]:
     """Each in its own run folder, so that the experiment resumes."""
@@ -29,9 +31,6 @@ def tabulate(runs: dict[str, fm.Evaluation], budgets: list[int]) -> None:
                 yield [name, queries, row.mean_distortion, f"{1 - robust.value:.0%}", *fid]
 
     print_table(["attack", "queries", "mean distortion", "success", "FID-64", *SCORES[1:]], rows())
-
-
-SCORES = ("adversarials", "white_noise", "shuffled", "other_images")
 
 
 def plot(runs: dict[str, fm.Evaluation], path: Path) -> None:

@@ -68,7 +68,7 @@ class HardLabelAttack(MinimizationAttack):
             self.verbose,
         )
 
-    def run(self, model: foolbox.Model, inputs: Any, criterion: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+    def run(self, model: foolbox.Model, inputs: Any, criterion: Any, **kwargs: Any) -> Any:
         """Foolbox's entry point: the adversarials of `search`."""
         refuse_keywords(kwargs, CALL_KEYWORDS)
         return self.search(model, inputs, criterion, **kwargs).adversarials
@@ -123,9 +123,7 @@ class HardLabelAttack(MinimizationAttack):
         self._calls += 1
         result = self._search(task)
         for part in judges:
-            result = rejecting(
-                result, ~judge(part, inputs, to_torch(result.adversarials), no_scores).cpu().numpy()
-            )
+            result = rejecting(result, ~judge(part, inputs, to_torch(result.adversarials), no_scores).cpu().numpy())
         return result
 
     def _search(self, task: Task) -> Result:

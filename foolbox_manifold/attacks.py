@@ -85,9 +85,7 @@ class HopSkipJumpAttack(HardLabelAttack):
 
     def _algorithm(self) -> Algorithm:
         steps = step_limit(self.steps, self.max_queries, STOCK_HSJA_STEPS)
-        main = HopSkipJump(
-            steps, self.initial_num_evals, self.max_num_evals, self.stepsize_search, self.gamma
-        )
+        main = HopSkipJump(steps, self.initial_num_evals, self.max_num_evals, self.stepsize_search, self.gamma)
         if self.init_attack is None or isinstance(self.init_attack, DatasetAttack):
             return main
         return StartedBy(as_algorithm(self.init_attack), main)

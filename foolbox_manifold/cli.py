@@ -39,9 +39,7 @@ def shape(text: str) -> tuple[int, ...]:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = _Parser(
-        prog="foolbox-manifold", description="Test a classifier against an attacker who sees only labels."
-    )
+    parser = _Parser(prog="foolbox-manifold", description="Test a classifier against an attacker who sees only labels.")
     parser.add_argument("--version", action="version", version=version("foolbox-manifold"))
     commands = parser.add_subparsers(dest="command", required=True)
 
@@ -55,9 +53,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     add = evaluate.add_argument_group("model and data").add_argument
     add("--model", required=True, help="timm:NAME, module:callable or FILE.onnx")
-    add(
-        "--data", dest="images", required=True, metavar="PATH", help="an image folder, or a .npz or .npy file"
-    )
+    add("--data", dest="images", required=True, metavar="PATH", help="an image folder, or a .npz or .npy file")
     add("--labels", metavar="FILE.npy", help="default: the data's own, or else the model's predictions")
     add("--classes", metavar="FILE", help="the model's class names in order, to map class folders by")
     add(
@@ -103,9 +99,7 @@ def _parser() -> argparse.ArgumentParser:
 
     commands.add_parser("list", help="show the registered attacks, reducers and criteria")
 
-    add = commands.add_parser(
-        "demo", help="compare with a stock attack on ResNet-18, in two minutes"
-    ).add_argument
+    add = commands.add_parser("demo", help="compare with a stock attack on ResNet-18, in two minutes").add_argument
     add("--out", default="demo-run", metavar="FOLDER", help="default: demo-run")
     add("--photos", type=int, default=4, choices=range(1, 21), metavar="N", help="default: 4")
     add("--queries", type=int, default=800, metavar="N", help="default: 800")
@@ -139,9 +133,7 @@ def _list() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    settings = {
-        name: value for name, value in vars(_parser().parse_args(arguments)).items() if value is not None
-    }
+    settings = {name: value for name, value in vars(_parser().parse_args(arguments)).items() if value is not None}
     command: Any = {"evaluate": _evaluate, "demo": _demo, "list": _list}[settings.pop("command")]
     traceback = settings.pop("traceback", False)
     try:
@@ -149,9 +141,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}", file=sys.stderr)
             command(**settings)
     except KeyboardInterrupt:
-        print(
-            "\nStopped. Finished images are saved, and the same command goes on from there.", file=sys.stderr
-        )
+        print("\nStopped. Finished images are saved, and the same command goes on from there.", file=sys.stderr)
         return INTERRUPTED
     except Exception as error:
         if traceback:

@@ -26,9 +26,7 @@ class FIDCriterion(Criterion):
 
     judges_results = True
 
-    def __init__(
-        self, references: Any, threshold: float, *, per_image: bool = False, **settings: Any
-    ) -> None:
+    def __init__(self, references: Any, threshold: float, *, per_image: bool = False, **settings: Any) -> None:
         check_threshold(threshold)
         self.threshold, self.per_image = threshold, per_image
         self.measure = FID(to_torch(references), **settings)

@@ -14,6 +14,7 @@ from .core.arrays import like, to_torch
 from .core.checks import check_choice, check_count
 
 MOST_CLASSES = 100_000
+NEEDS_STRINGS = "the function returns strings, so give the labels as strings, or give LabelModel its classes"
 
 
 class LabelModel(Model):
@@ -89,7 +90,5 @@ class LabelModel(Model):
             raise ValueError(f"the labels were strings before, and now are {values[:3]}")
         for value in values:
             if not isinstance(value, int | float) or not 0 <= value < MOST_CLASSES or value % 1:
-                raise ValueError(
-                    f"labels must be strings, or whole numbers below {MOST_CLASSES:,}; got {value!r}"
-                )
+                raise ValueError(f"labels must be strings, or whole numbers below {MOST_CLASSES:,}; got {value!r}")
         return np.array(values, dtype=np.int64)

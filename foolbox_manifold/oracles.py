@@ -17,7 +17,7 @@ from torch import Tensor
 from .core.arrays import like, to_torch
 from .core.engine import Oracle
 from .core.labels import checked_scores, class_indices, label_oracle, top_labels
-from .label_model import LabelModel
+from .label_model import NEEDS_STRINGS, LabelModel
 
 _LABEL_FIELDS: dict[type, str] = {Misclassification: "labels", TargetedMisclassification: "target_classes"}
 
@@ -43,9 +43,15 @@ def read_criterion(model: Model, inputs: Any, criterion: Any) -> tuple[Oracle, b
     known = dict(enumerate(labels[0].tolist()))
     highest = max(known.values(), default=0)
 
+    black_box = label_model_of(model)
+    numbered = bool(black_box and black_box.classes)
+
     def predict(points: Tensor) -> Tensor:
         # A label function has no known number of classes to hold the labels against.
-        return top_labels(model(like(inputs, points)), len(points), 0 if label_model_of(model) else highest)
+        predicted = top_labels(model(like(inputs, points)), len(points), 0 if black_box else highest)
+        if black_box and black_box.classes and not numbered:
+            raise ValueError(NEEDS_STRINGS)
+        return predicted
 
     return label_oracle(predict, known, targeted), targeted, judges
 
@@ -68,9 +74,7 @@ def _labels(criterion: Criterion, model: Model, inputs: Any) -> Tensor:
     given = getattr(criterion, field).raw
     if isinstance(given, np.ndarray) and given.dtype.kind in "OU":
         if not (label_model := label_model_of(model)):
-            raise ValueError(
-                "the labels are strings, which only a LabelModel understands; pass class indices"
-            )
+            raise ValueError("the labels are strings, which only a LabelModel understands; pass class indices")
         given = label_model.encode(given)
     elif to_torch(given).ndim == 1 and type(given) is type(ep.astensor(inputs).raw):
         return class_indices(given, len(inputs))
@@ -103,9 +107,7 @@ def _custom_oracle(model: Model, inputs: Any, criterion: Criterion) -> Oracle:
 
 
 def judge(criterion: Criterion, template: Any, perturbed: Tensor, outputs: Tensor) -> Tensor:
-    verdicts = to_torch(
-        criterion(ep.astensor(like(template, perturbed)), ep.astensor(like(template, outputs)))
-    )
+    verdicts = to_torch(criterion(ep.astensor(like(template, perturbed)), ep.astensor(like(template, outputs))))
     if verdicts.shape != (len(perturbed),) or verdicts.dtype != torch.bool:
         raise ValueError(f"{criterion!r} must return one boolean for each input")
     return verdicts.to(perturbed.device)

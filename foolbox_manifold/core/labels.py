@@ -15,9 +15,7 @@ def class_indices(labels: Any, count: int, classes: int | None = None) -> Tensor
         raise ValueError(f"got labels of shape {tuple(given.shape)} for {count} inputs; give one for each")
     if given.ndim == 2 and given.shape[1] > 1:
         if classes not in (None, given.shape[1]) or not given.isfinite().all():
-            raise ValueError(
-                f"one-hot labels must be finite, with a column for each of the {classes} classes"
-            )
+            raise ValueError(f"one-hot labels must be finite, with a column for each of the {classes} classes")
         return given.float().argmax(1)
     indices = given.reshape(count).long()
     if (indices != given.reshape(count).double()).any() or (indices < 0).any():

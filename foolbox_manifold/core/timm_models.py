@@ -26,9 +26,7 @@ def load_timm(name: str) -> TimmModel:
     except Exception as error:
         raise ValueError(f"cannot load the timm model {name!r}: {error}") from error
     config = resolve_model_data_config(network)
-    model = (
-        torch.nn.Sequential(Normalize(config["mean"], config["std"]), network).eval().requires_grad_(False)
-    )
+    model = torch.nn.Sequential(Normalize(config["mean"], config["std"]), network).eval().requires_grad_(False)
     *geometry, _to_tensor, _normalize = create_transform(**config).transforms
     # Convolutions run about a third faster in this layout, whatever the input's.
-    return TimmModel(model.to(memory_format=torch.channels_last), config["input_size"], Compose(geometry))  # type: ignore[call-overload]
+    return TimmModel(model.to(memory_format=torch.channels_last), config["input_size"], Compose(geometry))

@@ -28,9 +28,7 @@ def read_classes(classes: ClassNames) -> dict[str, int] | None:
     try:
         if isinstance(classes, str | Path):
             text = Path(classes).read_text(encoding="utf-8-sig")
-            given = (
-                json.loads(text) if Path(classes).suffix.lower() == ".json" else text.rstrip().splitlines()
-            )
+            given = json.loads(text) if Path(classes).suffix.lower() == ".json" else text.rstrip().splitlines()
         else:
             given = classes
         if isinstance(given, Mapping):
@@ -39,9 +37,7 @@ def read_classes(classes: ClassNames) -> dict[str, int] | None:
     except (ValueError, TypeError) as error:
         raise ValueError(f"cannot read the classes in {classes} ({error}); {HOW_TO_MAP}") from error
     if "" in names:
-        raise ValueError(
-            f"class {names.index('')} in {classes} is blank, which would shift all the later ones"
-        )
+        raise ValueError(f"class {names.index('')} in {classes} is blank, which would shift all the later ones")
     # A name that two classes share identifies neither.
     return {name: index for index, name in enumerate(names) if names.count(name) == 1}
 
@@ -95,7 +91,5 @@ def _alphabetical(names: list[str], sample: Iterable[tuple[str, int]]) -> dict[s
         confusion[order[name], predicted] += 1
     confusion /= confusion.sum()
     if confusion[linear_sum_assignment(confusion, maximize=True)].sum() > confusion.trace() + BETTER_ORDER:
-        raise ValueError(
-            f"the model's predictions do not fit the class names in alphabetical order; {HOW_TO_MAP}"
-        )
+        raise ValueError(f"the model's predictions do not fit the class names in alphabetical order; {HOW_TO_MAP}")
     return order

@@ -65,9 +65,7 @@ class Data:
             self.shape = self.shape or tuple(image.shape)
             self.labels.append(_plain_label(label if labels is None else labels[row], self.name(index)))
             if image.shape != self.shape:
-                raise ValueError(
-                    f"{self.name(index)} is shaped {tuple(image.shape)}, unlike the first, {self.shape}"
-                )
+                raise ValueError(f"{self.name(index)} is shaped {tuple(image.shape)}, unlike the first, {self.shape}")
             check_within(f"the values of {self.name(index)}", image[None], *victim.value_range)
             hasher.update(tensor_bytes(image) + repr((self.name(index), self.labels[-1])).encode())
         self.digest = hasher.hexdigest()[:16]
@@ -114,17 +112,9 @@ class Data:
             image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
         image = image.convert("L" if channels == 1 else "RGB")
         if image.size != (width, height):
-            image = (
-                self._victim.resize(image) if self._victim.resize else ImageOps.fit(image, (width, height))
-            )
+            image = self._victim.resize(image) if self._victim.resize else ImageOps.fit(image, (width, height))
         pixels = to_torch(np.asarray(image)).reshape(height, width, -1)
-        return (
-            pixels
-            if last
-            else pixels.permute(2, 0, 1).squeeze(0)
-            if len(wanted) == 2
-            else pixels.permute(2, 0, 1)
-        )
+        return pixels if last else pixels.permute(2, 0, 1).squeeze(0) if len(wanted) == 2 else pixels.permute(2, 0, 1)
 
 
 def _plain_label(label: Any, name: str) -> int | str | None:

@@ -70,18 +70,14 @@ def enter(name: str, attack: Any, norm: Norm, budget: int, seed: int, **override
 def _from_name(text: str, norm: Norm) -> Plan:
     name, _, rest = text.partition("+")
     # A later plus sign may belong to a path, so it splits only before a reducer's name.
-    reducers = (
-        re.split(rf"\+(?=(?:{'|'.join(map(re.escape, registered('reducer')))})\b)", rest) if rest else []
-    )
+    reducers = re.split(rf"\+(?=(?:{'|'.join(map(re.escape, registered('reducer')))})\b)", rest) if rest else []
     plan = _from_object(resolve("attack", name.strip())(constraint=norm.value), norm)
     return replace(plan, reducers=as_reducers(reducers) or plan.reducers)
 
 
 def _from_object(attack: Any, norm: Norm) -> Plan:
     if getattr(attack, "targeted", False):
-        raise ValueError(
-            f"evaluate measures untargeted robustness; give {type(attack).__name__} targeted=False"
-        )
+        raise ValueError(f"evaluate measures untargeted robustness; give {type(attack).__name__} targeted=False")
     if hasattr(attack, "plan"):
         plan: Plan = attack.plan()
         return plan

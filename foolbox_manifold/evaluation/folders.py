@@ -29,9 +29,7 @@ class Folder(Source):
         self._files = sorted(file.as_posix() for file in found if _is_image(file))
         loose = [file for file in self._files if "/" not in file]
         if 0 < len(loose) < len(self._files):
-            raise ValueError(
-                f"{root / loose[0]} lies beside class folders; move it into one, or out of {root}"
-            )
+            raise ValueError(f"{root / loose[0]} lies beside class folders; move it into one, or out of {root}")
 
     def __len__(self) -> int:
         return len(self._files)

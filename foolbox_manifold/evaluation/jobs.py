@@ -70,7 +70,7 @@ class Job:
                 "history": [[int(queries), distance] for queries, distance in outcome.history.tolist()],
                 "model_is_random": outcome.model_is_random,
                 "details": {
-                    name: np.where(np.isnan(v), None, v).tolist() for name, v in outcome.details.items()
+                    name: np.where(np.isnan(v), np.array(None), v).tolist() for name, v in outcome.details.items()
                 },
             }
             found = {budget: point.cpu() for budget, point in outcome.snapshots.items() if point is not None}

@@ -14,9 +14,7 @@ from .data import Data
 from .summary import Evaluation
 
 
-def fid_reports(
-    evaluation: Evaluation, data: Data, features: Features
-) -> Iterator[tuple[tuple[str, int], FIDReport]]:
+def fid_reports(evaluation: Evaluation, data: Data, features: Features) -> Iterator[tuple[tuple[str, int], FIDReport]]:
     """Over the images that have an adversarial. An unchanged image would pull FID towards 0."""
     lower, upper = evaluation.settings["bounds"]
 
@@ -30,11 +28,7 @@ def fid_reports(
 
     for attack in evaluation.attacks:
         for queries in evaluation.budgets:
-            indices = np.flatnonzero(
-                evaluation.correct & np.isfinite(evaluation.distances(attack, queries))
-            ).tolist()
+            indices = np.flatnonzero(evaluation.correct & np.isfinite(evaluation.distances(attack, queries))).tolist()
             if len(indices) >= 2:
-                pairs = (
-                    (unit(data.image(i)), unit(evaluation.adversarial(attack, i, queries))) for i in indices
-                )
+                pairs = ((unit(data.image(i)), unit(evaluation.adversarial(attack, i, queries))) for i in indices)
                 yield (attack, queries), baseline(tuple(indices)).report(pairs)

@@ -4,6 +4,7 @@ import io
 import math
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from matplotlib import rc_context
@@ -17,7 +18,7 @@ from .summary import Evaluation
 from .tables import epsilon_text
 
 # Names are text, not TeX, and the same run gives the same bytes.
-STYLE = {
+STYLE: Any = {
     "text.parse_math": False,
     "svg.hashsalt": "report",
     "axes.spines.top": False,
@@ -113,4 +114,4 @@ def _sensitivity(evaluation: Evaluation) -> Iterator[tuple[str, Axes]]:
     yield f"Where {attack} found the model sensitive, by frequency.", _logarithmic(bands)
     places = _axes("across the image", "down the image")
     places.figure.colorbar(places.imshow(means["places"], extent=(0, 1, 1, 0), cmap="magma"))
-    yield f"Where {attack} found the model sensitive, by place. Its prior favours the centre.", places
+    yield f"Where {attack} found the model sensitive, by place.", places

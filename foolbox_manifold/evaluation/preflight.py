@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..core.labels import check_classes
+from ..label_model import NEEDS_STRINGS
 from .class_names import map_names
 from .data import Data
 from .victims import Victim
@@ -12,6 +13,7 @@ SAMPLE = 200
 
 def checked_labels(victim: Victim, data: Data, classes: dict[str, int] | None) -> list[int] | None:
     """The class index of each image, or None where the model's predictions are to serve."""
+    numbered = bool(victim.label_model and victim.label_model.classes)
     try:
         _, class_count = victim.ask(data.batch([0]).to(victim.device))
     except Exception as error:
@@ -22,6 +24,8 @@ def checked_labels(victim: Victim, data: Data, classes: dict[str, int] | None) -
     if None in data.labels:
         return None
     names = sorted({label for label in data.labels if isinstance(label, str)})
+    if victim.label_model and victim.label_model.classes and not (numbered or names):
+        raise ValueError(NEEDS_STRINGS)
     sample = (
         (str(data.labels[index]), int(victim.predict(data.batch([index]).to(victim.device))))
         for index in np.random.default_rng(0).permutation(len(data))[:SAMPLE]

@@ -197,9 +197,7 @@ def _attack(
 
     total = len(entrants) * len(data) * budgets[-1]
     done = total - sum(map(len, missing.values())) * budgets[-1]
-    with tqdm(
-        desc="Attacking", total=total, initial=done, unit="query", unit_scale=True, disable=not verbose
-    ) as bar:
+    with tqdm(desc="Attacking", total=total, initial=done, unit="query", unit_scale=True, disable=not verbose) as bar:
         for finished in run_jobs(jobs(), executor, bar.update):
             folder.store(finished, data.name(finished.index))
             bar.update(budgets[-1] - finished.record["queries"])

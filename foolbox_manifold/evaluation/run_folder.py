@@ -72,9 +72,7 @@ class RunFolder:
 
     def _file(self, attack: str, index: int, suffix: str) -> Path:
         slug = re.sub(r"[^A-Za-z0-9]+", "-", attack).strip("-")[:40]
-        return (
-            self.path / "results" / f"{list(self._attacks).index(attack) + 1}-{slug}" / f"{index:06}.{suffix}"
-        )
+        return self.path / "results" / f"{list(self._attacks).index(attack) + 1}-{slug}" / f"{index:06}.{suffix}"
 
     @staticmethod
     def _write_json(file: Path, kind: str, fields: dict[str, Any]) -> None:

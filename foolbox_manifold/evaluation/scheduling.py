@@ -22,9 +22,7 @@ def run_jobs(jobs: Iterator[Job], executor: Any, on_queries: Callable[[int], obj
     # Only so many jobs exist at a time, which keeps memory flat.
     pending: set[Future[list[Finished]]] = set()
     try:
-        while pending := pending | {
-            executor.submit(job.run_whole) for job in islice(jobs, in_flight - len(pending))
-        }:
+        while pending := pending | {executor.submit(job.run_whole) for job in islice(jobs, in_flight - len(pending))}:
             done, pending = wait(pending, return_when=FIRST_COMPLETED)
             # A failure comes last, so that the work beside it is saved first.
             for future in sorted(done, key=lambda future: future.exception() is not None):

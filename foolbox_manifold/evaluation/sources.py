@@ -39,9 +39,7 @@ class Items(Source):
 
     def __init__(self, items: Any) -> None:
         if not hasattr(items, "__len__") or not hasattr(items, "__getitem__"):
-            raise TypeError(
-                f"images must be a path, an array or a Dataset with a length; got {type(items).__name__}"
-            )
+            raise TypeError(f"images must be a path, an array or a Dataset with a length; got {type(items).__name__}")
         self._items = items
         if len(items) and isinstance(self[0][0], torch.Tensor):
             self.template = torch.empty(0)

@@ -73,9 +73,7 @@ class Evaluation:
         self.folder, self.settings, self.epsilons = folder, folder.settings, epsilons
         self.budgets: list[int] = self.settings["budgets"]
         self.attacks: list[str] = [attack["name"] for attack in self.settings["attacks"]]
-        self.grid = np.union1d(np.geomspace(1, self.budgets[-1], CURVE_POINTS).round(), self.budgets).astype(
-            int
-        )
+        self.grid = np.union1d(np.geomspace(1, self.budgets[-1], CURVE_POINTS).round(), self.budgets).astype(int)
         self.fid: dict[tuple[str, int], FIDReport] = {}
         self.statuses: dict[str, Counter[str]] = defaultdict(Counter)
         self.errors: dict[str, str] = {}
@@ -122,7 +120,7 @@ class Evaluation:
             queries,
             robust_accuracy={eps: Share.of(self.correct & ~within(distances, eps)) for eps in self.epsilons},
             median_distortion=float(np.median(attacked)) if len(attacked) else math.nan,
-            mean_distortion=float(attacked.clip(max=self._diameter).mean()) if len(attacked) else math.nan,
+            mean_distortion=float(attacked.clip(max=self.diameter).mean()) if len(attacked) else math.nan,
             failures=int(np.isinf(attacked).sum()),
             saving=self._saving(attack, queries),
             fid=self.fid.get((attack, queries)),
@@ -151,11 +149,11 @@ class Evaluation:
         return as_text(self)
 
     @property
-    def _diameter(self) -> float:
+    def diameter(self) -> float:
+        """The greatest distance within the bounds."""
         lower, upper = self.settings["bounds"]
         return float(
-            (upper - lower)
-            * (math.prod(self.settings["shape"]) ** 0.5 if self.settings["norm"] == "l2" else 1)
+            (upper - lower) * (math.prod(self.settings["shape"]) ** 0.5 if self.settings["norm"] == "l2" else 1)
         )
 
     def _read(self, attack: str) -> Floats:

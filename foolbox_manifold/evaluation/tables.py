@@ -68,9 +68,7 @@ def as_text(evaluation: "Evaluation") -> str:
         "Robust accuracy, with 95% intervals\n" + _aligned(accuracy_table(evaluation)),
     ]
     if (score := next((report.adversarials for report in evaluation.fid.values()), None)) is not None:
-        parts.append(
-            f"FID-{score.dims} ({score.weights} weights) and its controls\n" + _aligned(fid_table(evaluation))
-        )
+        parts.append(f"FID-{score.dims} ({score.weights} weights) and its controls\n" + _aligned(fid_table(evaluation)))
     return "\n\n".join([*parts, *evaluation.notes()])
 
 
@@ -146,7 +144,5 @@ def _csv(lines: Iterable[dict[str, Any]]) -> bytes:
         if not number:
             writer.writerow(line)
         # A spreadsheet would run such a cell as a formula.
-        writer.writerow(
-            f"'{v}" if isinstance(v, str) and v.startswith(FORMULA_STARTS) else v for v in line.values()
-        )
+        writer.writerow(f"'{v}" if isinstance(v, str) and v.startswith(FORMULA_STARTS) else v for v in line.values())
     return file.getvalue().encode()

@@ -38,6 +38,7 @@ class Victim:
     resize: Callable[[Any], Any] | None = None
     device: torch.device | None = None
     label_model: LabelModel | None = None
+    module: torch.nn.Module | None = None
     is_timm: bool = False
 
     @property
@@ -71,7 +72,7 @@ def load_victim(model: Any, bounds: Bounds | None, template: Any) -> Victim:
         parameter = next(model.parameters(), torch.zeros(()))
         ask = partial(_ask_torch, model, parameter.dtype)
         return Victim(
-            name, digest(model), ask, bounds or (0, 1), channels_last=False, device=parameter.device
+            name, digest(model), ask, bounds or (0, 1), channels_last=False, device=parameter.device, module=model
         )
     if hasattr(model, "nb_classes") and hasattr(model, "predict"):
         shape = None if model.input_shape is None else tuple(model.input_shape)
@@ -80,15 +81,13 @@ def load_victim(model: Any, bounds: Bounds | None, template: Any) -> Victim:
         last = is_channels_last(shape, layout) if shape else layout
         return Victim(name, digest(model), partial(_ask_art, model), limits, last, shape)
     if not callable(model):
-        raise TypeError(
-            f"model must be a name, a torch, Foolbox or ART model, or a label function; got {model!r}"
-        )
+        raise TypeError(f"model must be a name, a torch, Foolbox or ART model, or a label function; got {model!r}")
     if not isinstance(model, foolbox.Model):
         model = LabelModel(model, bounds or (0, 1))
     return Victim(
         name,
         digest(model),
-        partial(_ask_foolbox, model, getattr(model, "dummy", template)),
+        partial(_ask_foolbox, model, model.dummy.raw if hasattr(model, "dummy") else template),
         _own_bounds(model.bounds, bounds),
         declared_channels_last(model),
         device=model.device if isinstance(model, foolbox.PyTorchModel) else None,

@@ -75,7 +75,7 @@ def if_closer(direction: Tensor, radius: float) -> Search[Ray | None]:
 def estimate_normal(
     problem: Problem, offset: Tensor, length: float, count: int, orthogonal_to: Tensor | None = None
 ) -> Search[Tensor]:
-    """The mean of ±probe over `count` unit probes round a boundary point, pointing to the adversarial side."""
+    """The mean of ±probe over `count` unit probes round a boundary point. It points across it."""
     length = max(length, problem.least_probe)
     chunk = min(max(CHUNK_VALUES // problem.size, 4), CHUNK_ROWS)
     sums, hits = offset.new_zeros(2, problem.size), 0
@@ -89,4 +89,6 @@ def estimate_normal(
         hits += sum(answers)
     # Subtracting the mean answer lowers the variance when the point lies off the boundary.
     baseline = 2 * hits / count - 1 if 0 < hits < count else 0
-    return (sums[0] * (1 - baseline) - sums[1] * (1 + baseline)) / count
+    normal = (sums[0] * (1 - baseline) - sums[1] * (1 + baseline)) / count
+    problem.latest_normal = offset, normal
+    return normal

@@ -47,6 +47,7 @@ class Problem:
     # What the algorithm has to tell. It may be stopped at any query, so it cannot return these.
     steps: int = 0
     error: str = ""
+    latest_normal: tuple[Tensor, Tensor] | None = None  # the boundary point, and the estimate there
     findings: Callable[[], dict[str, Any]] = field(default=dict)
 
     @property

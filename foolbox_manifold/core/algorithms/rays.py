@@ -49,7 +49,7 @@ class RayS(Algorithm):
             pair = signs.repeat(2, 1)
             pair[1, block] *= -1
             before, after = subspace.lift(pair.view(2, *subspace.shape)) > 0
-            return before != after
+            return torch.ne(before, after)
 
         for block, share in self._blocks(len(signs)):
             pixels = region(block)
@@ -80,9 +80,7 @@ class RayS(Algorithm):
             for level in [*range(0, finest, self.level_step), finest]:
                 width = math.ceil(count / 2**level)
                 for _ in range(self.level_sweeps):
-                    yield from (
-                        (slice(first, first + width), width / count) for first in range(0, count, width)
-                    )
+                    yield from ((slice(first, first + width), width / count) for first in range(0, count, width))
 
 
 def _coarse_corners(problem: Problem) -> Iterator[Tensor]:

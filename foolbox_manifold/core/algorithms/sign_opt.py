@@ -46,16 +46,12 @@ class SignOPT(Algorithm):
         (direction, radius), alpha, beta = ray, self.alpha, self.beta
         while True:
             # One query gives the sign of a change only where the radius is this exact.
-            radius = yield from tighten(
-                along(direction), radius, ROUGH, useful_tolerance(problem, beta / 100)
-            )
+            radius = yield from tighten(along(direction), radius, ROUGH, useful_tolerance(problem, beta / 100))
             if problem.steps == self.steps or (self.stops_by_itself and beta < LEAST_BETA):
                 return
             offset = direction * radius
             radial = direction if problem.norm is Norm.L2 else None
-            descent = yield from estimate_normal(
-                problem, offset, self.epsilon * Norm.L2.of(offset), self.k, radial
-            )
+            descent = yield from estimate_normal(problem, offset, self.epsilon * Norm.L2.of(offset), self.k, radial)
             (direction, radius), alpha = yield from _line_search(problem, (direction, radius), descent, alpha)
             if alpha < LEAST_ALPHA:
                 alpha, beta = 1.0, beta / 10

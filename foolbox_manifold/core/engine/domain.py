@@ -66,9 +66,7 @@ class Domain:
         tensor = to_torch(points).to(self.originals)
         if tensor.shape[1:] != self.originals.shape[1:]:
             expected = ", ".join(map(str, self.originals.shape[1:]))
-            raise ValueError(
-                f"{name} must be shaped (n, {expected}) like the inputs; got {tuple(tensor.shape)}"
-            )
+            raise ValueError(f"{name} must be shaped (n, {expected}) like the inputs; got {tuple(tensor.shape)}")
         check_within(name, tensor, self.lower, self.upper)
         return tensor
 
@@ -107,16 +105,12 @@ class Domain:
     def _channels_first(self, batch: Tensor) -> Tensor:
         return batch.permute(0, 3, 1, 2) if self.channels_last else batch
 
-    def _broadcast(
-        self, name: str, values: Any, shape: torch.Size, dtype: torch.dtype | None = None
-    ) -> Tensor:
+    def _broadcast(self, name: str, values: Any, shape: torch.Size, dtype: torch.dtype | None = None) -> Tensor:
         tensor = to_torch(values).to(self.originals.device, dtype or self.originals.dtype)
         try:
             broadcast = tensor.broadcast_to(shape)
         except RuntimeError:
-            raise ValueError(
-                f"{name} of shape {tuple(tensor.shape)} cannot broadcast to {tuple(shape)}"
-            ) from None
+            raise ValueError(f"{name} of shape {tuple(tensor.shape)} cannot broadcast to {tuple(shape)}") from None
         return broadcast.contiguous() if dtype is None else broadcast
 
     def _on_grid(self, points: Tensor, rounding: Tensor | float) -> Tensor:
@@ -139,6 +133,4 @@ class Domain:
         for original, free in zip(self.originals, self._free, strict=True):
             error = (self._on_grid(original.to(self._precise), 0.5).to(original.dtype) - original).abs()
             if (error * ~free).max() > 0.01 * self.scale * self.grid_step:
-                raise ValueError(
-                    f"masked values lie off the grid of {self.levels} levels; round the inputs first"
-                )
+                raise ValueError(f"masked values lie off the grid of {self.levels} levels; round the inputs first")

@@ -19,9 +19,7 @@ MOST_TO_CERTIFY = 6 * STREAK
 OUTWARD_SCALES = (1.15, 1.35, 1.7, 2.5, 4.0)
 
 
-def search_random_model(
-    algorithm: Algorithm, problem: Problem, ledger: Ledger, threshold: float
-) -> Asking[Status]:
+def search_random_model(algorithm: Algorithm, problem: Problem, ledger: Ledger, threshold: float) -> Asking[Status]:
     """Search afresh on unanimous votes. Only points that pass a long streak enter the ledger."""
     if (yield from _certify(torch.zeros_like(problem.lower), ledger, ledger.budget)):
         return Status.ALREADY_ADVERSARIAL

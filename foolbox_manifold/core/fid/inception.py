@@ -44,7 +44,7 @@ class Inception(nn.Module):
         for module in list(self.layers.modules()):
             if isinstance(module, BasicConv2d):
                 module.conv, module.bn = fuse_conv_bn_eval(module.conv, module.bn), nn.Identity()
-        self.requires_grad_(False).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.requires_grad_(False).to(memory_format=torch.channels_last)
 
     def forward(self, images: Tensor) -> Tensor:
         if images.shape[1] not in (1, 3):
@@ -66,11 +66,7 @@ def _load(dims: int, path: Path, _modified: int, standard: bool, device: torch.d
         raise ValueError(f"{path} does not have the hash of the standard FID weights; delete it and retry")
     try:
         is_safetensors = path.suffix == ".safetensors"
-        state = (
-            safetensors.torch.load_file(path)
-            if is_safetensors
-            else torch.load(path, "cpu", weights_only=True)
-        )
+        state = safetensors.torch.load_file(path) if is_safetensors else torch.load(path, "cpu", weights_only=True)
         return Inception(dims, state).to(device)
     except (
         safetensors.SafetensorError,

@@ -49,9 +49,7 @@ class FID:
         """The single-image FID of image i against reference i. The samples are a feature map's positions."""
         if len(images) != len(self.references):
             raise ValueError(f"got {len(images)} images for {len(self.references)} references; give one each")
-        return np.array(
-            [a.distance_to(b) for a, b in zip(self._singles, self._by_position(images), strict=True)]
-        )
+        return np.array([a.distance_to(b) for a, b in zip(self._singles, self._by_position(images), strict=True)])
 
     def report(self, adversarials: Any, other_images: Any = None, seed: int = 0) -> FIDReport:
         """The FID of adversarial i for reference i, with the controls that say what it means.

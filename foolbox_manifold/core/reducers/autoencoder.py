@@ -60,7 +60,7 @@ class Autoencoder(Reducer):
     """
 
     def __init__(self, network: Network, *, blend: bool = False) -> None:
-        self.network = network.requires_grad_(False).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = network.requires_grad_(False).to(memory_format=torch.channels_last)
         self.blend = blend
 
     def __repr__(self) -> str:
@@ -112,9 +112,7 @@ class Autoencoder(Reducer):
 
     def save(self, path: PathLike) -> None:
         """Write one safetensors file."""
-        save_tensors(
-            path, "autoencoder", self.network.state_dict(), shape=self.network.shape, blend=self.blend
-        )
+        save_tensors(path, "autoencoder", self.network.state_dict(), shape=self.network.shape, blend=self.blend)
 
     @classmethod
     def load(cls, path: PathLike) -> "Autoencoder":

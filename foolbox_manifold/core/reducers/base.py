@@ -42,9 +42,7 @@ class Reducer(ABC):
 
 def image_shape(reducer: Reducer, shape: tuple[int, ...]) -> tuple[int, int, int]:
     if len(shape) not in (2, 3):
-        raise ValueError(
-            f"{reducer!r} needs images, but the inputs are shaped {shape}; leave the reducer out"
-        )
+        raise ValueError(f"{reducer!r} needs images, but the inputs are shaped {shape}; leave the reducer out")
     return (shape[0] if len(shape) == 3 else 1), shape[-2], shape[-1]
 
 

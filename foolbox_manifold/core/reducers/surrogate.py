@@ -44,9 +44,7 @@ class Surrogate(Reducer):
 
     def check(self, shape: tuple[int, ...]) -> None:
         parameter = next(self.model.parameters(), None) if isinstance(self.model, torch.nn.Module) else None
-        probe = torch.zeros(
-            (1, *shape) if len(shape) == 2 else shape, device=getattr(parameter, "device", None)
-        )
+        probe = torch.zeros((1, *shape) if len(shape) == 2 else shape, device=getattr(parameter, "device", None))
         try:
             self._gradient(probe, 0, None)
         except (RuntimeError, AssertionError, IndexError) as error:

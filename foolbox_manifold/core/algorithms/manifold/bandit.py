@@ -14,14 +14,14 @@ from .carriers import Carrier
 from .places import Places
 
 SIGN_EFFICIENCY = 2 / math.pi  # the share of a Gaussian's variance that its sign explains
-OPTIMISM = 1.3  # standard deviations
+OPTIMISM = 1.5  # standard deviations
 FIRST_YIELD = 0.017  # as a share of the squared normal
 START_FREQUENCY_PULL = 1.0
 PLACE_VARIANCE = 0.6
-ARM_VARIANCE = 0.3
+ARM_VARIANCE = 0.25
 MEASUREMENT_VARIANCE = 0.65
 DRIFT = 0.008  # variance that each pull adds to the common level
-STALENESS = 0.23  # share of the prior variance that returns when the estimate turns by one radian
+STALENESS = 0.35  # share of the prior variance that returns when the estimate turns by one radian
 LINE_SEARCH_COST = 3
 SATURATION = 0.4
 
@@ -53,11 +53,14 @@ class Bandit:
         self._used, self._remainder = np.zeros_like(self._room), np.zeros_like(self._room)
 
         octaves = np.log([carrier.frequency or math.nan for carrier in carriers])
-        prior = np.array([carrier.prior for carrier in carriers]) + math.log(FIRST_YIELD * squared_normal)
+        level = math.log(FIRST_YIELD * squared_normal)
+        prior = level + np.array([carrier.prior for carrier in carriers])
         if start_frequency is not None:
             closeness = np.maximum(0.5 - 0.5 * (octaves - math.log(start_frequency + 0.02)) ** 2, -1.5)
             prior += START_FREQUENCY_PULL * np.nan_to_num(closeness)
-        self._mean = np.concatenate([prior, places.prior])
+        self._mean: Floats = np.concatenate([prior, places.prior])
+        # The same filter from an even prior, so that what is reported comes from the victim alone.
+        self._evidence: Floats = np.concatenate([np.full(self._count, level), np.zeros(len(places.prior))])
 
         families = np.array([carrier.family for carrier in carriers])
         kin = families[:, None] == families
@@ -70,11 +73,11 @@ class Bandit:
 
     @property
     def carrier_yields(self) -> Floats:
-        return np.exp(self._mean[: self._count])
+        return np.exp(self._evidence[: self._count])
 
     @property
     def place_yields(self) -> Floats:
-        return np.exp(self._mean[self._count :])
+        return np.exp(self._evidence[self._count :])
 
     def choose(self, most_probes: float, settled: Floats | None) -> Pull:
         """The arm with the best optimistic gain for each query.
@@ -94,7 +97,7 @@ class Bandit:
             step = SIGN_EFFICIENCY * probes * np.exp(log_yield) * self._places.overlap.diagonal()
             score -= SATURATION * np.log(np.sqrt(settled + step) + np.sqrt(settled))
         arm = divmod(int((score + self._barred).argmax()), score.shape[1])
-        return Pull(*arm, int(probes[arm]), log_yield[arm], variance[arm] + ARM_VARIANCE + 2 / probes[arm])
+        return Pull(arm[0], arm[1], int(probes[arm]), log_yield[arm], variance[arm] + ARM_VARIANCE + 2 / probes[arm])
 
     def learn(self, pull: Pull, slope: float, turn: float) -> None:
         """`slope` is the one measured along the pull's step, and `turn` the step's squared angle."""
@@ -102,6 +105,8 @@ class Bandit:
         surprise = math.log(slope**2 / (SIGN_EFFICIENCY * pull.probes)) - pull.log_yield
         total = pull.variance + MEASUREMENT_VARIANCE
         gain = covariance[pull.carrier] + covariance[count + pull.place]
+        lead = (self._mean - self._evidence)[[pull.carrier, count + pull.place]].sum()
+        self._evidence += gain * ((surprise + lead) / total)
         self._mean += gain * (surprise / total)
         self._remainder[pull.carrier, pull.place] += surprise * ARM_VARIANCE / total
         covariance -= np.outer(gain, gain / total)

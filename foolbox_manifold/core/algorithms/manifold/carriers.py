@@ -14,11 +14,12 @@ from ..problem import Problem
 from .canvas import Band, Canvas
 
 # Prior log yields, against plain luminance noise.
-CHROMA_PRIOR = -1.8
+CHROMA_PRIOR = -1.4
 MIRRORED_PRIOR = 1.0
 RESCALING_PRIOR = -0.2
-RESCALING_TARGETED_BONUS = 1.0  # a start from another image is mostly surplus
+RESCALING_TARGETED_BONUS = 1.4  # a start from another image is mostly surplus
 RESCALING_LINF_PENALTY = 2.0  # under L-infinity, shrinking a region gains nothing by itself
+SHEDDING_PRIOR = 2.8
 REDUCER_PRIOR = 0.5
 GUIDE_PRIOR = 3.0
 MOST_BANDS = 7
@@ -73,9 +74,7 @@ def _band_carrier(canvas: Canvas, band: Band, chroma: bool, mirrored: bool) -> C
 
     dimensions = canvas.dimensions(band) * (canvas.channels - 1 if chroma else 1) * (0.55 if mirrored else 1)
     prior = MIRRORED_PRIOR if mirrored else CHROMA_PRIOR * chroma
-    return Carrier(
-        draw, dimensions, prior, "chroma" if chroma else "luminance", (band[0] + min(band[1], 1.2)) / 2
-    )
+    return Carrier(draw, dimensions, prior, "chroma" if chroma else "luminance", (band[0] + min(band[1], 1.2)) / 2)
 
 
 def detail_carriers(canvas: Canvas) -> Iterator[Carrier]:
@@ -85,9 +84,7 @@ def detail_carriers(canvas: Canvas) -> Iterator[Carrier]:
         contrast = canvas.blur(detail.square().mean(0), 2 * sigma).clamp_min(0).sqrt()
         band = (0, max(8 / canvas.side, 0.25 / sigma))
 
-        def draw(
-            count: int, _: Tensor, even: Tensor = detail / (contrast + 0.01), band: Band = band
-        ) -> Tensor:
+        def draw(count: int, _: Tensor, even: Tensor = detail / (contrast + 0.01), band: Band = band) -> Tensor:
             return even * canvas.noise(count, band)
 
         yield Carrier(draw, canvas.dimensions(band), 0.0, "detail", 0.5 / sigma)
@@ -102,6 +99,27 @@ def rescaling_carriers(problem: Problem, canvas: Canvas) -> Iterator[Carrier]:
                 return offset.view_as(canvas.image) * canvas.noise(count, band)
 
             yield Carrier(draw, canvas.dimensions(band), _rescaling_prior(problem), "rescaling")
+
+
+def shedding_carriers(problem: Problem, canvas: Canvas) -> Iterator[Carrier]:
+    """For a start that is another image. Much of it is surplus, and which part differs by scale."""
+    band = (0, 8 / canvas.side)
+
+    def blurred(offset: Tensor, sigma: float) -> Tensor:
+        planes = offset.view_as(canvas.image)
+        return canvas.blur(planes, sigma) if 0 < sigma < math.inf else planes * (sigma == 0)
+
+    for finer, coarser in pairwise((0, 0.7, 2, math.inf)):
+
+        def draw(count: int, offset: Tensor, finer: float = finer, coarser: float = coarser) -> Tensor:
+            return (blurred(offset, finer) - blurred(offset, coarser)) * canvas.noise(count, band)
+
+        yield Carrier(draw, canvas.dimensions(band), _rescaling_prior(problem), "rescaling")
+
+    def without_coarse(_: int, offset: Tensor) -> Tensor:
+        return -blurred(offset, float(problem.dice.choice([0.6, 1, 2, 4])))
+
+    yield Carrier(without_coarse, 8, SHEDDING_PRIOR, "shedding", directed=True)
 
 
 def _rescaling_prior(problem: Problem) -> float:

@@ -25,7 +25,7 @@ from .steps import measure_slope, probe
 FIRST_PROBES = 11
 PROBE_GROWTH = 300  # queries after which a pull has √2 times the probes
 MOST_PROBES = 64
-LEAST_TURN, MOST_TURN = 1e-3, 0.55  # radians
+LEAST_TURN, MOST_TURN = 1e-3, 0.45  # radians
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,8 @@ class Manifold(Algorithm):
             carriers += kinds.mirrored_carriers(canvas)
         if canvas and self.image_led:
             carriers += [*kinds.detail_carriers(canvas), *kinds.rescaling_carriers(problem, canvas)]
+            if start is not None and problem.norm is Norm.L2:
+                carriers += kinds.shedding_carriers(problem, canvas)
         return [*carriers, *kinds.reducer_carriers(problem, start)]
 
     def _descend(
@@ -86,9 +88,7 @@ class Manifold(Algorithm):
             settled = None
             if problem.norm is Norm.LINF:
                 settled = places.means(estimate.normal.square().view(-1, *sides).sum(0)) * math.prod(sides)
-            pull = bandit.choose(
-                min(FIRST_PROBES * math.sqrt(1 + spent / PROBE_GROWTH), MOST_PROBES), settled
-            )
+            pull = bandit.choose(min(FIRST_PROBES * math.sqrt(1 + spent / PROBE_GROWTH), MOST_PROBES), settled)
             carrier, steepness = carriers[pull.carrier], math.sqrt(estimate.squared_normal)
             expected = math.sqrt(SIGN_EFFICIENCY * pull.probes * math.exp(pull.log_yield))
             expected = min(max(expected, LEAST_TURN * steepness), MOST_TURN * steepness)
@@ -96,9 +96,7 @@ class Manifold(Algorithm):
             directions = carrier.draw(pull.probes, estimate.offset).reshape(pull.probes, -1, *sides)
             directions = problem.masked((directions * places.window(pull.place)).flatten(1))
             direction = (
-                directions[0]
-                if carrier.directed
-                else (yield from probe(problem, estimate, directions, expected))
+                directions[0] if carrier.directed else (yield from probe(problem, estimate, directions, expected))
             )
             turn = estimate.turn_towards(direction)
             if turn is None:

@@ -10,6 +10,7 @@ from ..problem import Problem
 
 KNEE = 0.3  # under L-infinity, values of the normal beyond this many times its rms get the full radius
 FOCUS = 0.9
+DIVE = 2.0
 
 
 def soft_sign(pattern: Tensor) -> Tensor:
@@ -32,14 +33,15 @@ class Estimate:
         # With no pattern, the offset must be the plane's own closest point: the knee starts at its top.
         self._least_knee = Norm.LINF.of(normal) if pattern is None else 0.0
         self._move_to(normal, offset)
+        self.bend = 0.0
+        """How far the boundary recedes towards the original, as a share of the radius, for each squared
+        radian that the offset turns at random. It is negative where the adversarial region is a narrow one."""
 
     def in_doubt(self, directions: Tensor) -> Tensor:
         """Under L-infinity, only a value whose sign may still turn is worth a query."""
         if self._is_l2:
             return directions
-        return directions / self.normal.square().mul_(FOCUS * self._problem.size / self.squared_normal).add_(
-            1
-        )
+        return directions / self.normal.square().mul_(FOCUS * self._problem.size / self.squared_normal).add_(1)
 
     def across(self, directions: Tensor) -> Tensor:
         """Rows, moved along the offset until the estimate predicts that they change nothing."""
@@ -52,17 +54,23 @@ class Estimate:
         return turn / length if length > 1e-4 * Norm.L2.of(direction) else None
 
     def offset_if(self, turn: Tensor, slope: float) -> Tensor:
-        """The closest point if the boundary's slope along `turn` were `slope`. It is adversarial if the
-        true slope is at least that. Under L2 these points trace a semicircle."""
-        normal = torch.add(self.normal, turn, alpha=slope)
-        if self._is_l2:
-            return normal.div_(self.squared_normal + slope**2)
-        knee = max(self._least_knee, KNEE * math.sqrt((self.squared_normal + slope**2) / self._problem.size))
-        shape = normal.clamp(-knee, knee)
-        return shape.div_(shape @ normal)
+        """The closest point if the boundary's slope along `turn` were `slope`. On a flat boundary it is
+        adversarial if the true slope is at least that, and under L2 these points trace a semicircle."""
+        return self._turned(turn, slope)[1]
 
     def accept(self, turn: Tensor, slope: float) -> None:
-        self._move_to(torch.add(self.normal, turn, alpha=slope), self.offset_if(turn, slope))
+        self._move_to(*self._turned(turn, slope))
+
+    def _turned(self, turn: Tensor, slope: float) -> tuple[Tensor, Tensor]:
+        # In a narrow region a long turn leaves it, so the path dives inward sooner.
+        dive = 1 + DIVE * min(max(-self.bend, 0), 4)
+        squared = self.squared_normal + dive * slope**2
+        normal = torch.add(self.normal, turn, alpha=slope).mul_(math.sqrt(squared / (self.squared_normal + slope**2)))
+        if self._is_l2:
+            return normal, normal / squared
+        knee = max(self._least_knee, KNEE * math.sqrt(squared / self._problem.size))
+        shape = normal.clamp(-knee, knee)
+        return normal, shape.div_(shape @ normal)
 
     def _move_to(self, normal: Tensor, offset: Tensor) -> None:
         if self._is_l2:

@@ -27,6 +27,7 @@ PATCH_WORTH = 0.07  # the least gain within the patience
 PATCH_SIZE = 0.35
 PATCH_INSET = 0.13  # times the patch's size
 NEW_INSET, VARIANT_INSET = 0.13, 0.06
+GUIDE_STEPS = 8
 SMOOTH_SHARE = 0.45
 # A grating sits in a basin that later steps leave slowly, so it must beat a smooth start by this factor.
 GRATING_HANDICAP = 1.9
@@ -48,12 +49,12 @@ class Wave:
 class Race:
     """Keeps the pattern that is adversarial at the smallest radius."""
 
-    def __init__(self, problem: Problem, envelope: Tensor | float = 1.0) -> None:
+    def __init__(self, problem: Problem, image: Tensor, envelope: Tensor | float = 1.0) -> None:
         self._problem, self._envelope = problem, envelope
         self._reach = math.sqrt(problem.size) if problem.norm is Norm.L2 else 1.0
         self._level = FIRST_LEVEL * self._reach
         self.radius = math.inf
-        self.pattern = torch.zeros_like(problem.image)
+        self.pattern = torch.zeros_like(image)
         self.wave: Wave | None = None
 
     def challenge(self, pattern: Tensor, wave: Wave | None, inset: float) -> Search[bool]:
@@ -70,6 +71,22 @@ class Race:
         self.pattern, self.wave = pattern, wave
         return True
 
+    def enter_reducers(self) -> Search[bool]:
+        """One draw from each reducer, or a few steps along its guide. Returns whether a guide leads."""
+        problem, guided = self._problem, False
+        for subspace in problem.subspaces:
+            climb = torch.zeros_like(problem.lower)
+            for _ in range(GUIDE_STEPS if subspace.guide else 1):
+                if subspace.guide:
+                    reached = self._direction(climb) * min(self.radius, self._level / 2)
+                    step = subspace.guide(reached, None, problem.generator)
+                else:
+                    step = problem.draw(subspace, 1)[0]
+                climb += _unit(step).view_as(self.pattern).div(self._envelope).flatten()
+                if (yield from self.challenge(_unit(climb).view_as(self.pattern), None, VARIANT_INSET)):
+                    guided = subspace.guide is not None
+        return guided
+
     def finish(self) -> Search[Estimate | None]:
         if self.radius == math.inf:
             return None
@@ -78,24 +95,19 @@ class Race:
         return Estimate(self._problem, path(radius), self._shaped(self.pattern))
 
     def _shaped(self, pattern: Tensor) -> Tensor:
-        return self._problem.masked((pattern * self._envelope).flatten())
+        return self._problem.masked((pattern.view_as(self.pattern) * self._envelope).flatten())
 
     def _direction(self, pattern: Tensor) -> Tensor:
         return (unit_rows if self._problem.norm is Norm.L2 else soft_sign)(self._shaped(pattern))
 
 
 def open_with_noise(problem: Problem) -> Search[Estimate | None]:
-    race = Race(problem)
+    race = Race(problem, problem.lower)
+    yield from race.enter_reducers()
     for trial in range(MOST_MISSES):
         if trial >= RACE_TRIALS // 2 and race.radius < math.inf:
             break
-        subspace = (
-            problem.subspaces[trial // 2 % len(problem.subspaces)]
-            if problem.subspaces and trial % 2
-            else None
-        )
-        noise = problem.draw(subspace, 1)[0] if subspace else problem.normal(problem.size)
-        yield from race.challenge(noise, None, NEW_INSET)
+        yield from race.challenge(problem.normal(problem.size), None, NEW_INSET)
     return (yield from race.finish())
 
 
@@ -103,7 +115,7 @@ class PatternOpening:
     def __init__(self, problem: Problem, canvas: Canvas) -> None:
         self._problem, self._canvas, self._dice = problem, canvas, problem.dice
         centre = torch.exp(-0.5 * (canvas.distance_from(0.5, 0.5) / 0.33) ** 2)
-        self._race = Race(problem, centre if problem.norm is Norm.L2 else 1.0)
+        self._race = Race(problem, canvas.image, centre if problem.norm is Norm.L2 else 1.0)
 
     @property
     def frequency(self) -> float:
@@ -113,11 +125,9 @@ class PatternOpening:
     def run(self) -> Search[Estimate | None]:
         race, scale = self._race, self._problem.size / 3072
         trials = round(RACE_TRIALS * scale**0.1)
+        if (yield from race.enter_reducers()):
+            trials //= 8
         yield from race.challenge(self._flattening(1 / 6), None, NEW_INSET)
-        for subspace in self._problem.subspaces:
-            yield from race.challenge(
-                self._problem.draw(subspace, 1).view_as(self._canvas.image), None, NEW_INSET
-            )
         for trial in range(max(trials, MOST_MISSES)):
             if race.radius < math.inf and trial >= trials:
                 break
@@ -143,9 +153,7 @@ class PatternOpening:
         dice = self._dice
         if wave:
             return self._grating(self._detuned(wave) if dice.random() < 0.5 else self._turned(wave))
-        other = (
-            self._smooth() if dice.random() < 0.75 else self._flattening(dice.choice([1 / 16, 1 / 8, 1 / 3]))
-        )
+        other = self._smooth() if dice.random() < 0.75 else self._flattening(dice.choice([1 / 16, 1 / 8, 1 / 3]))
         return (other if dice.random() < 0.5 else _unit(self._race.pattern + 0.8 * other)), None
 
     def _patchwork(self, wave: Wave, patience: int) -> Search[None]:
@@ -159,9 +167,7 @@ class PatternOpening:
             if trial >= max(patience, 1) and radii[trial - patience] <= race.radius * (1 + PATCH_WORTH):
                 return
             size = PATCH_SIZE / math.sqrt(1 + trial / 60) * math.exp(0.3 * dice.normal())
-            anchor, spread = (
-                (dice.choice(lucky), size) if lucky and dice.random() < 0.3 else ((0.5, 0.5), 0.25)
-            )
+            anchor, spread = (dice.choice(lucky), size) if lucky and dice.random() < 0.3 else ((0.5, 0.5), 0.25)
             row, column = dice.normal(anchor, spread, 2).clip(0.05, 0.95).tolist()
             patch = torch.exp(-((self._canvas.distance_from(row, column) / size) ** 4).clamp_max(20))
             pattern = race.pattern.lerp(self._filling(wave, patch), patch)

@@ -12,8 +12,8 @@ from ...result import Floats
 GRIDS = (3, 6)
 WINDOW_WIDTH = 0.85  # one sigma, in grid cells
 CENTRE_PULL = 2.0  # photographs put their subject in the middle
-WHOLE_PRIOR = 0.4
-FINE_PRIOR = -1.3  # sensitivity is patchy, so a typical small window holds less than the mean
+WHOLE_PRIOR = 0.3
+FINE_PRIOR = -1.1  # sensitivity is patchy, so a typical small window holds less than the mean
 CORRELATION_LENGTHS = ((0.2, 0.7), (0.07, 0.5))  # as shares of the side, with their weights
 
 
@@ -72,18 +72,17 @@ def places_for(height: int, width: int, device: torch.device, windows: bool) -> 
         rows=torch.tensor(_profiles(row_cells, height), dtype=torch.float32, device=device),
         columns=torch.tensor(_profiles(column_cells, width), dtype=torch.float32, device=device),
         overlap=related(np.eye(len(where)) * len(where)),
-        covariance=np.sum(
-            [w * related(np.exp(-0.5 * (gaps / span) ** 2)) for span, w in CORRELATION_LENGTHS], 0
-        ),
+        covariance=np.sum([w * related(np.exp(-0.5 * (gaps / span) ** 2)) for span, w in CORRELATION_LENGTHS], 0),
         prior=prior,
         finest=grids[-1] if grids else (1, 1),
     )
 
 
 def _positions(length: int) -> Floats:
-    return (np.arange(length, dtype=np.float64) + 0.5) / length
+    return np.linspace(0, 1, length, endpoint=False, dtype=np.float64) + 0.5 / length
 
 
 def _profiles(cells: list[tuple[int, int]], length: int) -> Floats:
     bumps = [(_positions(length) * count - cell - 0.5) / WINDOW_WIDTH for cell, count in cells]
-    return np.exp(-0.5 * np.array([np.zeros(length), *bumps]) ** 2)
+    profiles: Floats = np.exp(-0.5 * np.array([np.zeros(length), *bumps]) ** 2)
+    return profiles

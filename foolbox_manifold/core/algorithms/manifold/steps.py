@@ -10,9 +10,11 @@ from ..problem import Problem, Search
 from .bandit import SIGN_EFFICIENCY
 from .estimate import Estimate
 
-PROBE_REACH = 0.9  # as a share of the expected step: a probe then sees the boundary that the step will meet
+PROBE_REACH = 0.7  # as a share of the expected step: a probe then sees the boundary that the step will meet
+FIRST_CHUNK = 4
 NUDGE = 0.5
-SLOPE_PRECISION = 0.33  # in its logarithm
+BEND_RATE = 0.3
+SLOPE_PRECISION = 0.3  # in its logarithm
 MOST_SLOPE_QUERIES = 6
 MOST_MISSES_IN_A_ROW = 4
 
@@ -24,13 +26,17 @@ def probe(problem: Problem, estimate: Estimate, directions: Tensor, expected: fl
     count = probes.shape[0]
     length = max(PROBE_REACH * expected * estimate.squared_offset, problem.least_probe)
     spread = length * expected / math.sqrt(SIGN_EFFICIENCY * count)
-    inset, signs = 0.0, list[int]()
+    squared_share = length**2 / estimate.squared_offset
+    inset, signs = min(max(estimate.bend * squared_share, -0.3), 0.3), list[int]()
     while (asked := len(signs)) < count:
-        answers = yield torch.add(estimate.offset * (1 - inset), probes[asked : 3 * asked or 4], alpha=length)
+        answers = yield torch.add(
+            estimate.offset * (1 - inset), probes[asked : count if asked else FIRST_CHUNK], alpha=length
+        )
         signs += [1 if answer else -1 for answer in answers]
         lopsided = abs(sum(signs[-8:])) == 8
         nudge = NUDGE * (1 + lopsided) * (2 * sum(answers) / len(answers) - 1)
         inset = min(max(inset + nudge * spread, -0.3), 0.3)
+    estimate.bend += BEND_RATE * (inset / squared_share - estimate.bend)
     baseline = 0.5 * sum(signs) / count
     return probes.new_tensor([sign - baseline for sign in signs]) @ probes
 
@@ -43,9 +49,7 @@ def _orthonormal(directions: Tensor) -> Tensor:
     return whitening @ directions
 
 
-def measure_slope(
-    estimate: Estimate, turn: Tensor, expected: float, log_yield_variance: float
-) -> Search[float]:
+def measure_slope(estimate: Estimate, turn: Tensor, expected: float, log_yield_variance: float) -> Search[float]:
     """Bisect the slope's log-logistic prior by quantile, move to the best point that held, and return
     the median of what is left."""
     width = 0.3 * math.sqrt(log_yield_variance)

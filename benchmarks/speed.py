@@ -1,0 +1,164 @@
+"""Wall time of every attack and reducer, against the bare model and the stock attacks in the same run."""
+
+import math
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import foolbox
+import numpy as np
+import torch
+from art.attacks import evasion
+from art.estimators.classification import PyTorchClassifier
+from torch import Tensor
+
+import foolbox_manifold as fm
+
+from . import common
+
+ATTACKS = ("manifold", "hsja", "sign-opt", "rays")
+STOCK = ("Foolbox HSJA", "ART HopSkipJump", "ART Sign-OPT")
+
+
+class Spent(Exception):
+    pass
+
+
+class Stopwatch(torch.nn.Module):
+    """Times the model, and notes when each closer adversarial was found."""
+
+    def __init__(self, model: torch.nn.Module) -> None:
+        super().__init__()
+        self.model = model
+        self.eval().reset()
+
+    def reset(self, original: Tensor | None = None, label: int = 0, limit: float = math.inf) -> None:
+        self.seconds, self.queries, self.calls, self.began = 0.0, 0, 0, time.perf_counter()
+        self.original, self.label, self.limit = original, label, limit
+        self.found = [(0.0, math.inf)]
+
+    def forward(self, points: Tensor) -> Tensor:
+        if self.queries >= self.limit:
+            raise Spent
+        began = time.perf_counter()
+        scores = self.model(points.float())
+        labels = scores.argmax(1).cpu()
+        self.seconds += time.perf_counter() - began
+        self.queries, self.calls = self.queries + len(points), self.calls + 1
+        if self.original is not None and (labels != self.label).any():
+            distance = float((points[labels != self.label] - self.original).flatten(1).norm(dim=1).min())
+            self.found.append((time.perf_counter() - self.began, min(distance, self.found[-1][1])))
+        return scores
+
+
+class Bench:
+    def __init__(self, model: str, data: str) -> None:
+        victim, self.images, self.labels = common.correct(model, data)
+        self.images = self.images.to(victim.device)
+        self.watch = Stopwatch(common.network(victim))
+        self.foolbox = foolbox.PyTorchModel(self.watch, (0, 1), victim.device)
+        classes = self.watch(self.images[:1]).shape[1]
+        self.art = PyTorchClassifier(
+            self.watch, torch.nn.CrossEntropyLoss(), self.images.shape[1:], classes, clip_values=(0, 1)
+        )
+        sizes = [size for size in (1, 4, 8, 16, 32, 64, 256) if size * self.images[0].numel() < 3e6]
+        self.bare = min(self._bare(size) for size in sizes for _ in range(2))
+
+    def _bare(self, size: int) -> float:
+        batch = self.images[torch.arange(size) % len(self.images)]
+        self.watch.reset()
+        while self.watch.seconds < 0.3:
+            self.foolbox(batch)
+        return self.watch.seconds / self.watch.queries
+
+    def ours(self, interface: str, name: str, reducer: Any, rows: slice, queries: int) -> None:
+        x, y = self.images[rows], self.labels[rows]
+        settings = {"reducer": reducer, "max_queries": queries, "seed": 0, "verbose": False}
+        if interface == "ART":
+            fm.resolve("ART attack", name)(self.art, **settings).generate(x.cpu().numpy(), y.numpy())
+        else:
+            fm.resolve("attack", name)(**settings).run(self.foolbox, x, y.to(x.device))
+
+    def stock(self, name: str, row: int) -> None:
+        """One image, until the stopwatch's limit."""
+        x, y = self.images[row, None], self.labels[row, None]
+        with suppress(Spent, ValueError):
+            if name == "Foolbox HSJA":
+                foolbox.attacks.HopSkipJumpAttack().run(self.foolbox, x, y.to(x.device))
+            else:
+                kind = evasion.HopSkipJump if name == "ART HopSkipJump" else evasion.SignOPTAttack
+                kind(self.art, targeted=False, verbose=False).generate(x.cpu().numpy())
+
+    def timed(self, run: Callable[[], None], limit: float = math.inf) -> list[object]:
+        watch = self.watch
+        watch.reset(limit=limit)
+        run()
+        total = time.perf_counter() - watch.began
+        return [f"{1 - watch.seconds / total:.0%}", total / watch.queries / self.bare, watch.queries / watch.calls]
+
+    def race(self, name: str, count: int, queries: int) -> float:
+        """Our wall time to each image's final distance under a stock attack, as a share of its own."""
+        theirs = ours = 0.0
+        for row in range(count):
+            watched = self.images[row], int(self.labels[row])
+            self.watch.reset(*watched, queries)
+            self.stock(name, row)
+            seconds, goal = time.perf_counter() - self.watch.began, self.watch.found[-1][1]
+            if goal < math.inf:
+                self.watch.reset(*watched)
+                attack = fm.ManifoldAttack(max_queries=2 * queries, seed=row)
+                attack.run(self.foolbox, self.images[row, None], self.labels[row, None], early_stop=goal)
+                ours += next((at for at, distance in self.watch.found if distance <= goal), self.watch.found[-1][0])
+                theirs += seconds
+        return ours / theirs
+
+
+def main() -> None:
+    parser = common.parser(__doc__, sizes=False)
+    parser.add_argument("--images", type=int, default=32)
+    parser.add_argument("--queries", type=int, default=400, help="for each of many images; one image gets 5 times that")
+    parser.add_argument("--race", type=int, default=6, help="images for the race to a stock attack's distortion")
+    parser.add_argument("--only-race", action="store_true")
+    args = parser.parse_args()
+    warnings.simplefilter("ignore", fm.SearchWarning)
+    bench = Bench(args.model, args.data)
+    print(f"Bare model: {bench.bare * 1e3:.3g} ms a query, on {torch.get_num_threads()} threads\n")
+    spare = bench.images[args.images :]
+
+    def rows() -> Iterator[list[object]]:
+        reducers = {"bilinear": "bilinear:16", "DCT": "dct:8", "PCA": fm.PCA.fit(spare, min(len(spare) - 1, 100))}
+        reducers["autoencoder"] = fm.Autoencoder.fit(spare, steps=30, batch_size=4, verbose=False)
+        cases = [(interface, "none", args.images) for interface in ("Foolbox", "ART")]
+        cases += [("Foolbox", "none", 1), *(("Foolbox", reducer, args.images) for reducer in reducers)]
+        for name in ATTACKS:
+            for interface, reducer, count in cases:
+                queries = args.queries * (5 if count == 1 else 1)
+                run = partial(bench.ours, interface, name, reducers.get(reducer), slice(count), queries)
+                yield [name, interface, reducer, count, *bench.timed(run)]
+        for name in STOCK:
+            yield [name, "stock", "none", 1, *bench.timed(partial(bench.stock, name, 0), 5 * args.queries)]
+
+    if not args.only_race:
+        header = [
+            "attack",
+            "through",
+            "reducer",
+            "images",
+            "outside the model",
+            "time a query / bare",
+            "queries a call",
+        ]
+        common.print_table(header, rows())
+    if args.race:
+        np.random.seed(0)
+        torch.manual_seed(0)
+        print()
+        races = ([name, bench.race(name, args.race, 4000)] for name in STOCK)
+        common.print_table(["stock attack at 4,000 queries", "our share of its wall time"], races)
+
+
+if __name__ == "__main__":
+    main()

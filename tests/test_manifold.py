@@ -1,0 +1,98 @@
+"""What is particular to ManifoldAttack."""
+
+import numpy as np
+import pytest
+import torch
+
+import foolbox_manifold as fm
+
+from .models import Linear, search
+
+
+def shaped_model(shape_weights):
+    model = Linear((3, 32, 32), classes=2)
+    weights = torch.tensor(model.weights).view(2, 3, 32, 32)
+    model.weights = shape_weights(weights).flatten(1).numpy()
+    return model
+
+
+def smooth(weights):
+    return torch.nn.functional.interpolate(weights[:, :1, :6, :6], 32, mode="bicubic").expand(-1, 3, -1, -1)
+
+
+def fine(weights):
+    grey = weights[:, :1].expand(-1, 3, -1, -1)
+    return grey - torch.nn.functional.avg_pool2d(grey, 3, 1, 1)
+
+
+def excess(name, model, x, y, **settings):
+    result = search("foolbox", name, model, x, y, **{"max_queries": 600, **settings})
+    return np.exp(np.log(result.distances / model.optimum(x, "l2")).mean()), result
+
+
+@pytest.mark.parametrize(("weights", "low_wins"), [(smooth, True), (fine, False)])
+def test_finds_the_band_that_the_victim_uses(weights, low_wins):
+    model = shaped_model(weights)
+    x, y = model.data(6)
+    ours, result = excess("manifold", model, x, y, max_queries=1000)
+    assert ours < excess("hsja", model, x, y, max_queries=2000)[0]
+    luminance = np.median(result.sensitivity.luminance, 0)
+    assert (luminance[1] > 3 * luminance[-1]) if low_wins else (luminance[-1] > 3 * luminance[1])
+    assert len(result.sensitivity.band_edges) == len(luminance) + 1
+
+
+def test_finds_the_place_that_the_victim_uses():
+    model = shaped_model(lambda w: fine(w) * (torch.arange(32) < 12)[:, None] * (torch.arange(32) >= 20))
+    _, result = excess("manifold", model, *model.data(6), max_queries=1000)
+    row, column = np.unravel_index(np.log(result.sensitivity.places).mean(0).argmax(), (6, 6))
+    assert row <= 1
+    assert column >= 4
+
+
+def test_a_good_reducer_wins_and_a_poor_one_costs_little():
+    model = shaped_model(lambda weights: weights)
+    x, y = model.data(12)
+    dice = np.random.default_rng(1)
+    useless = dice.normal(size=(20, 3072))
+    normal = model.weights[0] - model.weights[1]
+    useless -= np.outer(useless @ normal, normal) / (normal @ normal)
+
+    def pca(rows):
+        return fm.PCA(torch.linalg.qr(torch.tensor(rows).T).Q.T.float().reshape(-1, 3, 32, 32))
+
+    poor, good = pca(useless), pca(np.vstack([useless, normal]))
+    plain, _ = excess("manifold", model, x, y)
+    assert excess("manifold", model, x, y, reducer=poor)[0] < 1.1 * plain
+    assert excess("manifold", model, x, y, reducer=[poor, good])[0] < plain / 2
+
+
+@pytest.mark.parametrize("targeted", [False, True])
+@pytest.mark.parametrize("norm", ["l2", "linf"])
+def test_a_related_surrogate_saves_queries(norm, targeted):
+    model, related = Linear((3, 16, 16), classes=2), Linear((3, 16, 16), classes=2)
+    related.weights = model.weights + 0.5 * np.random.default_rng(1).normal(size=model.weights.shape)
+    x, y = model.data(8)
+    common = {"norm": norm, "targeted": targeted}
+    labels = 1 - y if targeted else y
+    guided = search(
+        "foolbox", "manifold", model, x, labels, reducer=fm.Surrogate(related.module()), max_queries=200, **common
+    )
+    plain = search("foolbox", "manifold", model, x, labels, max_queries=600, **common)
+    assert np.median(guided.distances / plain.distances) < 1
+
+
+def test_a_masked_image_reaches_the_optimum_of_its_free_pixels():
+    model = shaped_model(lambda weights: weights)
+    x, y = model.data()
+    mask = np.zeros((32, 32))
+    mask[:8, :8] = 1
+    result = search("foolbox", "manifold", model, x, y, max_queries=1500, call={"mask": mask})
+    normal = model.weights[0] - model.weights[1]
+    share = np.linalg.norm(normal.reshape(3, 32, 32) * mask) / np.linalg.norm(normal)
+    assert np.median(result.distances * share / model.optimum(x, "l2")) < 1.3
+
+
+def test_other_attacks_and_tables_report_no_sensitivity(model):
+    table = Linear((12,))
+    assert search("foolbox", "hsja", model, *model.data()).sensitivity is None
+    assert search("foolbox", "manifold", table, *table.data()).sensitivity is None
