@@ -5,6 +5,7 @@ from functools import cache
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from ..arrays import Bounds
 from ..norms import root_mean_square, unit_rows
@@ -12,7 +13,10 @@ from .base import Reducer, Subspace
 
 SPANNING_GRADIENTS = 16
 SPANNING_NOISE = 0.03
-JITTER = 0.5  # noise round the current point, as a share of its offset
+VIEWS = 3  # gradients averaged for one direction
+ZOOM = 0.12
+LEAST_ZOOMED_SIDE = 64
+JITTER = 1.0  # noise round the current point, as a share of its offset
 
 
 class Surrogate(Reducer):
@@ -46,7 +50,7 @@ class Surrogate(Reducer):
         parameter = next(self.model.parameters(), None) if isinstance(self.model, torch.nn.Module) else None
         probe = torch.zeros((1, *shape) if len(shape) == 2 else shape, device=getattr(parameter, "device", None))
         try:
-            self._gradient(probe, 0, None)
+            self._gradients(probe[None], 0, None, torch.Generator(probe.device))
         except (RuntimeError, AssertionError, IndexError) as error:
             raise ValueError(f"{self!r} gives no gradient for inputs shaped {shape}: {error}") from error
 
@@ -59,8 +63,8 @@ class Surrogate(Reducer):
         def basis() -> Tensor:
             generator = torch.Generator(image.device).manual_seed(0)
             noise = torch.randn(SPANNING_GRADIENTS, *image.shape, generator=generator, device=image.device)
-            gradients = [self._gradient(image + SPANNING_NOISE * shift, source(), None) for shift in noise]
-            return unit_rows(torch.stack(gradients).flatten(1))
+            views = (image + SPANNING_NOISE * noise).split(VIEWS)
+            return unit_rows(torch.cat([self._gradients(part, source(), None, generator) for part in views]))
 
         @cache
         def target(start: Tensor) -> int | None:
@@ -68,9 +72,10 @@ class Surrogate(Reducer):
             return None if label == source() else label
 
         def guide(offset: Tensor, start: Tensor | None, generator: torch.Generator) -> Tensor:
-            noise = torch.randn(image.shape, generator=generator, device=image.device)
-            point = image + offset.view_as(image) + JITTER * root_mean_square(offset) * noise
-            return self._gradient(point, source(), None if start is None else target(start)).flatten()
+            point, goal = image + offset.view_as(image), None if start is None else target(start)
+            noise = torch.randn(VIEWS, *image.shape, generator=generator, device=image.device)
+            views = point + JITTER * root_mean_square(offset) * noise
+            return unit_rows(self._gradients(views, source(), goal, generator)).sum(0)
 
         return Subspace(
             (SPANNING_GRADIENTS,),
@@ -78,20 +83,32 @@ class Surrogate(Reducer):
             guide=guide,
         )
 
-    def _logits(self, image: Tensor) -> Tensor:
+    def _logits(self, images: Tensor) -> Tensor:
         lower, upper = self.bounds
-        return self.model(lower + (upper - lower) * image[None])[0]
+        return self.model(lower + (upper - lower) * images)
 
     def _label(self, image: Tensor) -> int:
         with torch.no_grad():
-            return int(self._logits(image).argmax())
+            return int(self._logits(image[None]).argmax())
 
-    def _gradient(self, image: Tensor, source: int, target: int | None) -> Tensor:
-        """Of the log odds for the target, or against the source. Unlike a probability, they never saturate."""
+    def _gradients(self, images: Tensor, source: int, target: int | None, generator: torch.Generator) -> Tensor:
+        """Flat rows, of the log odds for the target or against the source. Unlike a probability's, they
+        never vanish."""
         with torch.inference_mode(False), torch.enable_grad():
-            point = image.clamp(0, 1).clone().requires_grad_()
-            logits = self._logits(point)
+            points = images.clamp(0, 1).clone().requires_grad_()
+            logits = self._logits(_zoomed(points, generator))
             label = source if target is None else target
-            odds = logits[label] - torch.cat([logits[:label], logits[label + 1 :]]).logsumexp(0)
-            (gradient,) = torch.autograd.grad(-odds if target is None else odds, point)
-        return gradient
+            odds = logits[:, label] - torch.cat([logits[:, :label], logits[:, label + 1 :]], 1).logsumexp(1)
+            (gradients,) = torch.autograd.grad(-odds.sum() if target is None else odds.sum(), points)
+        return gradients.flatten(1)
+
+
+def _zoomed(images: Tensor, generator: torch.Generator) -> Tensor:
+    """What survives a random zoom and shift is shared between models. Small images would only blur."""
+    if images.ndim < 4 or min(images.shape[2:]) < LEAST_ZOOMED_SIDE:
+        return images
+    zoom, *shift = (2 * torch.rand(3, len(images), generator=generator, device=images.device) - 1) * ZOOM
+    scaling = (1 + zoom)[:, None, None] * torch.eye(2, device=images.device)
+    affine = torch.cat([scaling, torch.stack(shift, 1)[..., None] / 2], 2)
+    grid = functional.affine_grid(affine, list(images.shape), align_corners=False)
+    return functional.grid_sample(images, grid, padding_mode="reflection", align_corners=False)

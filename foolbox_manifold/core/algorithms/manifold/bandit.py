@@ -24,6 +24,7 @@ DRIFT = 0.008  # variance that each pull adds to the common level
 STALENESS = 0.35  # share of the prior variance that returns when the estimate turns by one radian
 LINE_SEARCH_COST = 3
 SATURATION = 0.4
+WORST_LUCK = 1.5
 
 
 @dataclass(frozen=True)
@@ -104,6 +105,8 @@ class Bandit:
         count, covariance = self._count, self._covariance
         surprise = math.log(slope**2 / (SIGN_EFFICIENCY * pull.probes)) - pull.log_yield
         total = pull.variance + MEASUREMENT_VARIANCE
+        # One direction can miss by chance, where the sum of many probes cannot.
+        surprise = max(surprise, -WORST_LUCK) if self._directed[pull.carrier] else surprise
         gain = covariance[pull.carrier] + covariance[count + pull.place]
         lead = (self._mean - self._evidence)[[pull.carrier, count + pull.place]].sum()
         self._evidence += gain * ((surprise + lead) / total)

@@ -27,7 +27,7 @@ PATCH_WORTH = 0.07  # the least gain within the patience
 PATCH_SIZE = 0.35
 PATCH_INSET = 0.13  # times the patch's size
 NEW_INSET, VARIANT_INSET = 0.13, 0.06
-GUIDE_STEPS = 8
+GUIDE_STEPS = 6
 SMOOTH_SHARE = 0.45
 # A grating sits in a basin that later steps leave slowly, so it must beat a smooth start by this factor.
 GRATING_HANDICAP = 1.9
