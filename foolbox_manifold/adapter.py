@@ -11,7 +11,7 @@ from foolbox.attacks.base import MinimizationAttack
 from .core.algorithms import Algorithm
 from .core.arrays import to_torch
 from .core.checks import refuse_keywords
-from .core.engine import Plan, Task, search
+from .core.engine import Domain, Plan, Task, search
 from .core.norms import Norm
 from .core.reducers import ReducerLike, as_reducers
 from .core.result import Result, rejecting
@@ -68,6 +68,12 @@ class HardLabelAttack(MinimizationAttack):
             self.verbose,
         )
 
+    def __call__(self, model: foolbox.Model, inputs: Any, criterion: Any, **kwargs: Any) -> Any:  # type: ignore[misc]
+        """Foolbox's own call, after checks that it would make with a bare `assert`."""
+        if not len(Domain(inputs, _bounds(model))):
+            raise ValueError("the batch is empty; give at least one input")
+        return super().__call__(model, inputs, criterion, **kwargs)
+
     def run(self, model: foolbox.Model, inputs: Any, criterion: Any, **kwargs: Any) -> Any:
         """Foolbox's entry point: the adversarials of `search`."""
         refuse_keywords(kwargs, CALL_KEYWORDS)
@@ -100,12 +106,10 @@ class HardLabelAttack(MinimizationAttack):
         Raises:
             SearchInterrupted: On an error during the search, or on Ctrl-C. It holds the best so far.
         """
-        if not hasattr(model, "bounds"):
-            raise TypeError("model must be a Foolbox model; wrap it in foolbox.PyTorchModel or in LabelModel")
         oracle, targeted, judges = read_criterion(model, inputs, criterion)
         task = Task(
             inputs,
-            model.bounds,
+            _bounds(model),
             oracle,
             targeted=targeted,
             channels_last=declared_channels_last(model),
@@ -128,3 +132,9 @@ class HardLabelAttack(MinimizationAttack):
 
     def _search(self, task: Task) -> Result:
         return search(self.plan(), task)
+
+
+def _bounds(model: foolbox.Model) -> tuple[float, float]:
+    if not hasattr(model, "bounds"):
+        raise TypeError("model must be a Foolbox model; wrap it in foolbox.PyTorchModel or in LabelModel")
+    return model.bounds

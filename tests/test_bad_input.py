@@ -70,6 +70,13 @@ def test_unknown_call_keywords(model):
         am.RayS(model.art()).generate(x, y, start=x)
 
 
+def test_foolboxs_own_call_names_the_cause_too(name, model):
+    x, y = model.data()
+    for inputs, message in [(x * np.nan, "holds NaN"), (x + 1, "outside the bounds"), (x[:0], "empty")]:
+        with pytest.raises(ValueError, match=message):
+            fm.resolve("attack", name)()(model.foolbox(), inputs, y[: len(inputs)], epsilons=None)
+
+
 def test_other_mistakes(model):
     x, y = model.data()
     with pytest.raises(ValueError, match="floating point"):

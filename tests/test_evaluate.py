@@ -127,7 +127,7 @@ def test_a_crash_or_a_loop_is_recorded_and_counts_as_a_failure(model, monkeypatc
     monkeypatch.setattr(guests, "as_algorithm", lambda attack: replace(impatient(attack), patience=0.3))
     threads = threading.active_count()
     attacks = {how: Misbehaving(how) for how in ("crashes", "spins", "asks for ever")} | {"ours": "manifold"}
-    with pytest.warns(fm.SearchWarning, match="crashed on 2 images .RuntimeError: boom.*no query for 0.3 seconds"):
+    with pytest.warns(fm.SearchWarning, match="crashed on 2 image.*RuntimeError: boom.*no query for 0.3 seconds"):
         evaluation = evaluate(model.module(), *model.data(2), attacks)
     assert evaluation.statuses["asks for ever"] == {"no start found": 2}
     row = evaluation.row("crashes", 120)

@@ -44,9 +44,9 @@ def test_finds_the_band_that_the_victim_uses(weights, low_wins):
 def test_finds_the_place_that_the_victim_uses():
     model = shaped_model(lambda w: fine(w) * (torch.arange(32) < 12)[:, None] * (torch.arange(32) >= 20))
     _, result = excess("manifold", model, *model.data(6), max_queries=1000)
-    row, column = np.unravel_index(np.log(result.sensitivity.places).mean(0).argmax(), (6, 6))
-    assert row <= 1
-    assert column >= 4
+    quadrants = np.log(result.sensitivity.places).mean(0).reshape(2, 3, 2, 3).mean((1, 3))
+    assert quadrants.argmax() == 1
+    assert quadrants[0, 1] > quadrants[1, 0] + np.log(5)
 
 
 def test_a_good_reducer_wins_and_a_poor_one_costs_little():

@@ -128,8 +128,8 @@ def evaluate(
     write_atomically(evaluation.report, report.render(evaluation, data))
     if verbose:
         print(evaluation)
-    elif notes := " ".join(evaluation.notes()):
-        warnings.warn(notes, SearchWarning, stacklevel=2)
+    elif concerns := " ".join(evaluation.concerns()):
+        warnings.warn(concerns, SearchWarning, stacklevel=2)
     return evaluation
 
 

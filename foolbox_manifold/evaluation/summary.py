@@ -18,6 +18,7 @@ from .entrants import WORST_CASE
 from .run_folder import RunFolder
 
 CURVE_POINTS = 160
+LOW_ACCURACY = 0.2
 
 
 @dataclass(frozen=True)
@@ -126,22 +127,26 @@ class Evaluation:
             fid=self.fid.get((attack, queries)),
         )
 
-    def notes(self) -> Iterator[str]:
-        """What a reader must know to trust the figures."""
-        for attack in self.settings["attacks"]:
-            name = attack["name"]
+    def concerns(self) -> Iterator[str]:
+        """Reasons why the figures may overstate the model's robustness, or rest on a mistake."""
+        for attack in self.attacks:
             for status in (Status.NO_START_FOUND, Status.UNCONFIRMED, Status.CRASHED):
-                if count := self.statuses[name][status.value]:
-                    error = f" ({self.errors[name]})" if status is Status.CRASHED else ""
-                    yield f"{name}: {status} on {count} images{error}. Those with no adversarial count as robust."
-            if attack["surrogate"]:
-                yield f"{name} uses a surrogate's gradients, a stronger threat model. The worst case leaves it out."
+                if count := self.statuses[attack][status.value]:
+                    error = f" ({self.errors[attack]})" if status is Status.CRASHED else ""
+                    yield f"{attack}: {status} on {count} image(s){error}. A failure counts as robust."
         if self.model_is_random:
             yield "The model's answers are random. Only points that held on many repeats count."
+        if self.clean_accuracy.value < LOW_ACCURACY:
+            yield "Clean accuracy is very low. Check the labels, the bounds and the preprocessing."
+
+    def notes(self) -> Iterator[str]:
+        """All that a reader must know to read the figures rightly."""
+        yield from self.concerns()
+        for attack in self.settings["attacks"]:
+            if attack["surrogate"]:
+                yield f"{attack['name']} uses a surrogate, a stronger threat model. The worst case leaves it out."
         if not self.settings["labelled"]:
             yield "There were no labels, so the model's own predictions serve, and clean accuracy means nothing."
-        elif self.clean_accuracy.value < 0.2:
-            yield "Clean accuracy is very low. Check the labels, the bounds and the preprocessing."
 
     def __str__(self) -> str:
         from .tables import as_text

@@ -106,8 +106,7 @@ def _from_name(text: str, bounds: Bounds | None, template: Any) -> Victim:
         from ..core.timm_models import load_timm
 
         loaded = load_timm(text.removeprefix("timm:"))
-        model = loaded.model.to("cuda" if torch.cuda.is_available() else "cpu")
-        victim = load_victim(model, _own_bounds((0, 1), bounds), template)
+        victim = load_victim(loaded.model, _own_bounds((0, 1), bounds), template)
         return replace(victim, name=text, shape=loaded.shape, resize=loaded.resize, is_timm=True)
     if text.lower().endswith(".onnx"):
         return _from_onnx(Path(text), bounds)

@@ -54,7 +54,7 @@ class Guest:
 
     def stop(self) -> None:
         self._answers.put(None)
-        self._thread.join(0.1)
+        self._thread.join(1)
         if self._thread.is_alive():
             # It is looping without queries, and nothing else can reach it.
             thread = ctypes.c_ulong(self._thread.ident or 0)

@@ -47,10 +47,9 @@ class Surrogate(Reducer):
         return cls(load_timm(name).model)
 
     def check(self, shape: tuple[int, ...]) -> None:
-        parameter = next(self.model.parameters(), None) if isinstance(self.model, torch.nn.Module) else None
-        probe = torch.zeros((1, *shape) if len(shape) == 2 else shape, device=getattr(parameter, "device", None))
+        probe = torch.zeros((1, *shape) if len(shape) == 2 else shape)
         try:
-            self._gradients(probe[None], 0, None, torch.Generator(probe.device))
+            self._gradients(probe[None], 0, None, torch.Generator())
         except (RuntimeError, AssertionError, IndexError) as error:
             raise ValueError(f"{self!r} gives no gradient for inputs shaped {shape}: {error}") from error
 
@@ -85,7 +84,8 @@ class Surrogate(Reducer):
 
     def _logits(self, images: Tensor) -> Tensor:
         lower, upper = self.bounds
-        return self.model(lower + (upper - lower) * images)
+        weights = next(self.model.parameters(), images) if isinstance(self.model, torch.nn.Module) else images
+        return self.model((lower + (upper - lower) * images).to(weights))
 
     def _label(self, image: Tensor) -> int:
         with torch.no_grad():

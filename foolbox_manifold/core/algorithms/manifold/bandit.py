@@ -22,9 +22,10 @@ ARM_VARIANCE = 0.25
 MEASUREMENT_VARIANCE = 0.65
 DRIFT = 0.008  # variance that each pull adds to the common level
 STALENESS = 0.35  # share of the prior variance that returns when the estimate turns by one radian
-LINE_SEARCH_COST = 3
-SATURATION = 0.4
-WORST_LUCK = 1.5
+LINE_SEARCH_COST = 3  # queries
+SATURATION = 0.4  # how much a place whose signs are settled is discounted
+WORST_LUCK = 1.5  # the most that one miss counts against a directed carrier
+PREFERENCE = 100  # outweighs any score, but not a bar
 
 
 @dataclass(frozen=True)
@@ -80,8 +81,13 @@ class Bandit:
     def place_yields(self) -> Floats:
         return np.exp(self._evidence[self._count :])
 
-    def choose(self, most_probes: float, settled: Floats | None) -> Pull:
-        """The arm with the best optimistic gain for each query.
+    def broadest(self, carriers: int, count: int) -> list[int]:
+        """Of the first `carriers`, those with the most slope in all: the slope of one probe times their dimensions."""
+        totals = self._dimensions[:carriers, 0] * np.exp(self._mean[:carriers] / 2)
+        return [int(carrier) for carrier in np.argsort(-totals)[:count]]
+
+    def choose(self, most_probes: float, settled: Floats | None, among: list[int]) -> Pull:
+        """The arm with the best optimistic gain for each query, from the carriers `among` if there are any.
 
         `settled`, under L-infinity, is the normal's energy round each place: signs there are slow to turn.
         """
@@ -97,6 +103,7 @@ class Bandit:
         if settled is not None:
             step = SIGN_EFFICIENCY * probes * np.exp(log_yield) * self._places.overlap.diagonal()
             score -= SATURATION * np.log(np.sqrt(settled + step) + np.sqrt(settled))
+        score[among] += PREFERENCE
         arm = divmod(int((score + self._barred).argmax()), score.shape[1])
         return Pull(arm[0], arm[1], int(probes[arm]), log_yield[arm], variance[arm] + ARM_VARIANCE + 2 / probes[arm])
 

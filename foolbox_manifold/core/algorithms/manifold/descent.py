@@ -10,11 +10,11 @@ import torch
 from torch import Tensor
 
 from ...norms import Norm
-from ..boundary import back_from, bisect
+from ..boundary import FINEST_RADIUS, back_from, bisect
 from ..problem import Algorithm, Problem, Search
 from ..start import guessed_start, offered_start
 from . import carriers as kinds
-from .bandit import SIGN_EFFICIENCY, Bandit
+from .bandit import LINE_SEARCH_COST, SIGN_EFFICIENCY, Bandit, Pull
 from .canvas import Canvas
 from .carriers import Carrier
 from .estimate import Estimate
@@ -26,6 +26,9 @@ FIRST_PROBES = 11
 PROBE_GROWTH = 300  # queries after which a pull has √2 times the probes
 MOST_PROBES = 64
 LEAST_TURN, MOST_TURN = 1e-3, 0.45  # radians
+# A targeted run is late once its offset is mostly its own steps, and no longer the start.
+LATE_QUERIES, LATE_SHARE = 300, 0.2
+LATE_BANDS = 2
 
 
 @dataclass(frozen=True)
@@ -56,9 +59,11 @@ class Manifold(Algorithm):
                 return
             path, radius = back_from(start, problem.norm)
             estimate = Estimate(problem, path((yield from bisect(path, 0, radius, 0.02))))
-        yield from self._descend(problem, canvas, estimate, frequency, start if problem.targeted else None)
+        carriers = self._carriers(problem, canvas, start if problem.targeted else None)
+        yield from self._descend(problem, canvas, carriers, estimate, frequency)
 
     def _carriers(self, problem: Problem, canvas: Canvas | None, start: Tensor | None) -> list[Carrier]:
+        """For an image, the luminance bands come first, and then the chroma bands."""
         carriers = list(kinds.band_carriers(canvas) if canvas else kinds.plain_carriers(problem))
         if canvas and self.mirrored:
             carriers += kinds.mirrored_carriers(canvas)
@@ -72,44 +77,54 @@ class Manifold(Algorithm):
         self,
         problem: Problem,
         canvas: Canvas | None,
+        carriers: list[Carrier],
         estimate: Estimate,
         frequency: float | None,
-        start: Tensor | None,
     ) -> Search[None]:
         sides = (canvas.height, canvas.width) if canvas else (1, problem.size)
         places = places_for(*sides, problem.image.device, self.windows)
-        carriers = self._carriers(problem, canvas, start)
         free = problem.masked(torch.ones_like(problem.lower)).view(-1, *sides).mean(0)
         bandit = Bandit(carriers, places, places.means(free), estimate.squared_normal, frequency)
         if canvas:
             problem.findings = partial(_sensitivity, canvas, places, bandit)
-        spent = 0
-        while estimate.squared_offset > 1e-16:
+        bands = len(kinds.band_edges(canvas)) - 1 if canvas and problem.targeted else 0
+        reducers = list(range(len(carriers) - len(problem.subspaces), len(carriers)))
+        late_until = problem.size
+        late_offset, spent = estimate.squared_offset * LATE_SHARE**2, 0
+        while estimate.squared_offset > FINEST_RADIUS**2:
             settled = None
             if problem.norm is Norm.LINF:
                 settled = places.means(estimate.normal.square().view(-1, *sides).sum(0)) * math.prod(sides)
-            pull = bandit.choose(min(FIRST_PROBES * math.sqrt(1 + spent / PROBE_GROWTH), MOST_PROBES), settled)
-            carrier, steepness = carriers[pull.carrier], math.sqrt(estimate.squared_normal)
-            expected = math.sqrt(SIGN_EFFICIENCY * pull.probes * math.exp(pull.log_yield))
-            expected = min(max(expected, LEAST_TURN * steepness), MOST_TURN * steepness)
+            # Late gains along narrow carriers soon go stale, which one pull's yield cannot show. The phase ends,
+            # since those bands cannot hold the whole normal.
+            late = bands and LATE_QUERIES < spent < late_until and estimate.squared_offset < late_offset
+            among = bandit.broadest(bands, LATE_BANDS) + reducers if late else []
+            most = min(FIRST_PROBES * math.sqrt(1 + spent / PROBE_GROWTH), MOST_PROBES)
+            pull = bandit.choose(most, settled, among)
 
+            carrier, steepness = carriers[pull.carrier], math.sqrt(estimate.squared_normal)
             directions = carrier.draw(pull.probes, estimate.offset).reshape(pull.probes, -1, *sides)
             directions = problem.masked((directions * places.window(pull.place)).flatten(1))
-            direction = (
-                directions[0] if carrier.directed else (yield from probe(problem, estimate, directions, expected))
-            )
-            turn = estimate.turn_towards(direction)
-            if turn is None:
-                # The arm has no direction left, as when one value is free. Only the radius can improve.
-                slope = LEAST_TURN * steepness
-                path, radius = back_from(estimate.offset, problem.norm)
-                yield from bisect(path, 0.9 * radius, radius, 0.001)
-            else:
-                slope = yield from measure_slope(estimate, turn, expected, pull.variance)
+            slope = yield from _step(problem, estimate, directions, pull, carrier.directed)
             if self.learning:
                 bandit.learn(pull, slope, (slope / steepness) ** 2)
-            spent += pull.probes + 3
+            spent += pull.probes + LINE_SEARCH_COST
             problem.steps += 1
+
+
+def _step(problem: Problem, estimate: Estimate, directions: Tensor, pull: Pull, directed: bool) -> Search[float]:
+    """Turn the estimate along what the directions show, and return the slope found."""
+    steepness = math.sqrt(estimate.squared_normal)
+    expected = math.sqrt(SIGN_EFFICIENCY * pull.probes * math.exp(pull.log_yield))
+    expected = min(max(expected, LEAST_TURN * steepness), MOST_TURN * steepness)
+    direction = directions[0] if directed else (yield from probe(problem, estimate, directions, expected))
+    turn = estimate.turn_towards(direction)
+    if turn is not None:
+        return (yield from measure_slope(estimate, turn, expected, pull.variance))
+    # The arm has no direction left, as when one value is free. Only the radius can improve.
+    path, radius = back_from(estimate.offset, problem.norm)
+    yield from bisect(path, 0.9 * radius, radius, 0.001)
+    return LEAST_TURN * steepness
 
 
 def _sensitivity(canvas: Canvas, places: Places, bandit: Bandit) -> dict[str, Any]:

@@ -9,8 +9,8 @@ from ...norms import Norm, root_mean_square
 from ..problem import Problem
 
 KNEE = 0.3  # under L-infinity, values of the normal beyond this many times its rms get the full radius
-FOCUS = 0.9
-DIVE = 2.0
+FOCUS = 0.9  # how strongly probes avoid values whose sign is settled
+DIVE = 1.3  # how much steeper the line search's path gets for each unit of negative bend
 
 
 def soft_sign(pattern: Tensor) -> Tensor:
