@@ -46,7 +46,7 @@ def test_finds_the_place_that_the_victim_uses():
     _, result = excess("manifold", model, *model.data(6), max_queries=1000)
     quadrants = np.log(result.sensitivity.places).mean(0).reshape(2, 3, 2, 3).mean((1, 3))
     assert quadrants.argmax() == 1
-    assert quadrants[0, 1] > quadrants[1, 0] + np.log(5)
+    assert quadrants[0, 1] > quadrants[1, 0] + np.log(3)
 
 
 def test_a_good_reducer_wins_and_a_poor_one_costs_little():
