@@ -22,6 +22,11 @@ CHUNK_VALUES = 2**20
 CHUNK_ROWS = 32
 
 
+def chunk_rows(problem: Problem) -> int:
+    """How many directions to make at a time. It ignores the batch size, so that results do too."""
+    return min(max(CHUNK_VALUES // problem.size, 4), CHUNK_ROWS)
+
+
 def is_adversarial(offset: Tensor) -> Search[bool]:
     return (yield offset[None])[0]
 
@@ -77,7 +82,7 @@ def estimate_normal(
 ) -> Search[Tensor]:
     """The mean of ±probe over `count` unit probes round a boundary point. It points across it."""
     length = max(length, problem.least_probe)
-    chunk = min(max(CHUNK_VALUES // problem.size, 4), CHUNK_ROWS)
+    chunk = chunk_rows(problem)
     sums, hits = offset.new_zeros(2, problem.size), 0
     for asked in range(0, count, chunk):
         probes = problem.draw(problem.subspace, min(chunk, count - asked))

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import torch
 from torch import Tensor
 
 from ..checks import check_count
 from ..norms import Norm
-from .boundary import along, back_from, bisect, is_adversarial, tighten
+from .boundary import along, back_from, bisect, chunk_rows, is_adversarial, tighten
 from .problem import Algorithm, Problem, Search
 from .start import first_adversarial, guessed_start, offered_start
 
@@ -31,8 +32,7 @@ class RayS(Algorithm):
         check_count("level_sweeps", self.level_sweeps)
 
     def search(self, problem: Problem) -> Search[None]:
-        subspace = problem.subspace
-        signs = problem.lower.new_ones(math.prod(subspace.shape))
+        signs = problem.lower.new_ones(math.prod(problem.subspace.shape))
         start = yield from self._start(problem)
         if start is None:
             return
@@ -42,20 +42,9 @@ class RayS(Algorithm):
         # A start that is another image is no corner of the cube, so its blocks are pushed outward too.
         inside = bool(problem.masked(1 - ray.abs()).any())
 
-        def region(block: slice) -> Tensor | slice:
-            """The pixels whose signs a block of the latent grid decides."""
-            if not problem.subspaces:
-                return block
-            pair = signs.repeat(2, 1)
-            pair[1, block] *= -1
-            before, after = subspace.lift(pair.view(2, *subspace.shape)) > 0
-            return torch.ne(before, after)
-
-        for block, share in self._blocks(len(signs)):
-            pixels = region(block)
+        for block, share, pixels in self._regions(problem, signs):
             for flip in (-1, 1) if inside else (-1,):
-                trial = ray.clone()
-                trial[pixels] = torch.where(ray[pixels] < 0, -1.0, 1.0) * flip if inside else -ray[pixels]
+                trial = _replaced(ray, pixels, torch.where(ray < 0, -1.0, 1.0) * flip if inside else -ray)
                 if flip == 1 and trial.equal(ray):
                     continue
                 if (yield from is_adversarial(trial * radius)):
@@ -72,6 +61,18 @@ class RayS(Algorithm):
         if start is None:
             start = yield from first_adversarial(_coarse_corners(problem))
         return start if start is not None else (yield from guessed_start(problem))
+
+    def _regions(self, problem: Problem, signs: Tensor) -> Iterator[tuple[slice, float, Tensor | slice]]:
+        """Each block of the latent grid, its share of the grid, and the pixels whose signs it decides."""
+        blocks, subspace = self._blocks(len(signs)), problem.subspace
+        if not problem.subspaces:
+            yield from ((block, share, block) for block, share in blocks)
+        while group := list(islice(blocks, chunk_rows(problem))):
+            latents = signs.repeat(len(group) + 1, 1)
+            for latent, (block, _) in zip(latents[1:], group, strict=True):
+                latent[block] *= -1
+            lifted = subspace.lift(latents.view(-1, *subspace.shape)) > 0
+            yield from ((*entry, pixels) for entry, pixels in zip(group, lifted[1:] != lifted[0], strict=True))
 
     def _blocks(self, count: int) -> Iterator[tuple[slice, float]]:
         """Level s cuts the signs into 2^s blocks. After single signs, the levels begin again."""
@@ -92,3 +93,9 @@ def _coarse_corners(problem: Problem) -> Iterator[Tensor]:
             corner = torch.ones_like(problem.lower)
             corner[first : first + width] = -1
             yield corner
+
+
+def _replaced(ray: Tensor, pixels: Tensor | slice, other: Tensor) -> Tensor:
+    if isinstance(pixels, Tensor):
+        return other.where(pixels, ray)
+    return ray.slice_scatter(other[pixels], 0, pixels.start, pixels.stop)

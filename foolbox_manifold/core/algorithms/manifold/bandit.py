@@ -16,7 +16,8 @@ from .places import Places
 SIGN_EFFICIENCY = 2 / math.pi  # the share of a Gaussian's variance that its sign explains
 OPTIMISM = 1.5  # standard deviations
 FIRST_YIELD = 0.017  # as a share of the squared normal
-START_FREQUENCY_PULL = 1.0
+START_FREQUENCY_PULL = 1.0  # the prior favours carriers near the winning start's frequency
+# Variances of the log yield: between places, of an arm's own remainder, and of one pull's measurement.
 PLACE_VARIANCE = 2.5
 ARM_VARIANCE = 0.25
 MEASUREMENT_VARIANCE = 0.65
@@ -54,20 +55,21 @@ class Bandit:
         self._barred[self._directed, 1:] = -np.inf
         self._used, self._remainder = np.zeros_like(self._room), np.zeros_like(self._room)
 
-        octaves = np.log([carrier.frequency or math.nan for carrier in carriers])
+        log_frequency = np.log([carrier.frequency or math.nan for carrier in carriers])
         level = math.log(FIRST_YIELD * squared_normal)
         prior = level + np.array([carrier.prior for carrier in carriers])
         if start_frequency is not None:
-            closeness = np.maximum(0.5 - 0.5 * (octaves - math.log(start_frequency + 0.02)) ** 2, -1.5)
+            closeness = np.maximum(0.5 - 0.5 * (log_frequency - math.log(start_frequency + 0.02)) ** 2, -1.5)
             prior += START_FREQUENCY_PULL * np.nan_to_num(closeness)
         self._mean: Floats = np.concatenate([prior, places.prior])
         # The same filter from an even prior, so that what is reported comes from the victim alone.
         self._evidence: Floats = np.concatenate([np.full(self._count, level), np.zeros(len(places.prior))])
 
+        # Carriers share a level; those of one family, and at close frequencies, share more.
         families = np.array([carrier.family for carrier in carriers])
         kin = families[:, None] == families
-        near = np.nan_to_num(np.exp(-0.5 * ((octaves[:, None] - octaves) / 0.9) ** 2))
-        own = np.diag(np.where(np.isnan(octaves), 1.0, 0.2))
+        near = np.nan_to_num(np.exp(-0.5 * ((log_frequency[:, None] - log_frequency) / 0.9) ** 2))
+        own = np.diag(np.where(np.isnan(log_frequency), 1.0, 0.2))
         self._prior_covariance = np.zeros((len(self._mean),) * 2)
         self._prior_covariance[: self._count, : self._count] = 2 + near + kin * (0.4 + 0.6 * near) + own
         self._prior_covariance[self._count :, self._count :] = PLACE_VARIANCE * places.covariance

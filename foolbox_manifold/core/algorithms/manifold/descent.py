@@ -3,9 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -18,8 +16,10 @@ from .bandit import LINE_SEARCH_COST, SIGN_EFFICIENCY, Bandit, Pull
 from .canvas import Canvas
 from .carriers import Carrier
 from .estimate import Estimate
-from .opening import PatternOpening, open_with_noise
-from .places import Places, places_for
+from .opening import PatternOpening
+from .places import places_for
+from .race import open_with_noise
+from .sensitivity import sensitivity
 from .steps import measure_slope, probe
 
 FIRST_PROBES = 11
@@ -86,10 +86,9 @@ class Manifold(Algorithm):
         free = problem.masked(torch.ones_like(problem.lower)).view(-1, *sides).mean(0)
         bandit = Bandit(carriers, places, places.means(free), estimate.squared_normal, frequency)
         if canvas:
-            problem.findings = partial(_sensitivity, canvas, places, bandit)
+            problem.findings = partial(sensitivity, canvas, places, bandit)
         bands = len(kinds.band_edges(canvas)) - 1 if canvas and problem.targeted else 0
         reducers = list(range(len(carriers) - len(problem.subspaces), len(carriers)))
-        late_until = problem.size
         late_offset, spent = estimate.squared_offset * LATE_SHARE**2, 0
         while estimate.squared_offset > FINEST_RADIUS**2:
             settled = None
@@ -97,7 +96,7 @@ class Manifold(Algorithm):
                 settled = places.means(estimate.normal.square().view(-1, *sides).sum(0)) * math.prod(sides)
             # Late gains along narrow carriers soon go stale, which one pull's yield cannot show. The phase ends,
             # since those bands cannot hold the whole normal.
-            late = bands and LATE_QUERIES < spent < late_until and estimate.squared_offset < late_offset
+            late = bands and LATE_QUERIES < spent < problem.size and estimate.squared_offset < late_offset
             among = bandit.broadest(bands, LATE_BANDS) + reducers if late else []
             most = min(FIRST_PROBES * math.sqrt(1 + spent / PROBE_GROWTH), MOST_PROBES)
             pull = bandit.choose(most, settled, among)
@@ -125,14 +124,3 @@ def _step(problem: Problem, estimate: Estimate, directions: Tensor, pull: Pull, 
     path, radius = back_from(estimate.offset, problem.norm)
     yield from bisect(path, 0.9 * radius, radius, 0.001)
     return LEAST_TURN * steepness
-
-
-def _sensitivity(canvas: Canvas, places: Places, bandit: Bandit) -> dict[str, Any]:
-    edges = kinds.band_edges(canvas)
-    dimensions = np.array([carrier.dimensions for carrier in kinds.band_carriers(canvas)])
-    yields = bandit.carrier_yields[: len(dimensions)]
-    bands = np.full(2 * (len(edges) - 1), math.nan)
-    bands[: len(yields)] = np.where(dimensions > 0, yields / np.average(yields, weights=dimensions), math.nan)
-    cells = bandit.place_yields[-math.prod(places.finest) :].reshape(places.finest)
-    luminance, chroma = bands.reshape(2, -1)
-    return {"band_edges": edges, "luminance": luminance, "chroma": chroma, "places": cells / cells.mean()}

@@ -1,114 +1,29 @@
-"""The first adversarial point: a race between simple patterns, then patchwork on the winner.
+"""An image's first adversarial point: a race between simple patterns, then patchwork on the winner.
 
 Classifiers answer a coherent pattern with more than its linear share, so the right grating fools a natural
-model at a fraction of the amplitude of noise. Each trial costs one query, just inside the current radius.
+model at a fraction of the amplitude of noise.
 """
 
 import math
-from dataclasses import dataclass
 from itertools import count
 
 import torch
 from torch import Tensor
 
-from ...norms import Norm, root_mean_square, unit_rows
-from ..boundary import FINEST_RADIUS, along, bisect, is_adversarial
+from ...norms import Norm
 from ..problem import Problem, Search
 from .canvas import Canvas
-from .estimate import Estimate, soft_sign
+from .estimate import Estimate
+from .race import MOST_MISSES, NEW_INSET, VARIANT_INSET, Race, Wave, unit_power
 
-FIRST_LEVEL = 0.04  # root mean square
-LEVEL_GROWTH = 1.25
-MOST_MISSES = 40
-# Counts at 3,072 values. Larger inputs get more, since estimating a normal pays later there.
+# Counts for an image of SMALL_IMAGE values. Larger ones get more, since estimating a normal pays later there.
+SMALL_IMAGE = 3 * 32 * 32
 RACE_TRIALS = 40
 PATCH_PATIENCE = 18
 PATCH_WORTH = 0.07  # the least gain within the patience
-PATCH_SIZE = 0.35
+PATCH_SIZE = 0.35  # a share of the side
 PATCH_INSET = 0.13  # times the patch's size
-NEW_INSET, VARIANT_INSET = 0.13, 0.06
-GUIDE_STEPS = 6
-SMOOTH_SHARE = 0.45
-# A grating sits in a basin that later steps leave slowly, so it must beat a smooth start by this factor.
-GRATING_HANDICAP = 1.9
-
-
-@dataclass(frozen=True)
-class Wave:
-    """Frequencies down and across, as shares of the Nyquist frequency, and a colour."""
-
-    down: float
-    across: float
-    colour: Tensor
-
-    @property
-    def frequency(self) -> float:
-        return math.hypot(self.down, self.across)
-
-
-class Race:
-    """Keeps the pattern that is adversarial at the smallest radius."""
-
-    def __init__(self, problem: Problem, image: Tensor, envelope: Tensor | float = 1.0) -> None:
-        self._problem, self._envelope = problem, envelope
-        self._reach = math.sqrt(problem.size) if problem.norm is Norm.L2 else 1.0
-        self._level = FIRST_LEVEL * self._reach
-        self.radius = math.inf
-        self.pattern = torch.zeros_like(image)
-        self.wave: Wave | None = None
-
-    def challenge(self, pattern: Tensor, wave: Wave | None, inset: float) -> Search[bool]:
-        path = along(self._direction(pattern))
-        handicap = GRATING_HANDICAP ** ((self.wave is not None) - (wave is not None))
-        radius = self._level if self.radius == math.inf else self.radius * (1 - inset) * handicap
-        if not (yield from is_adversarial(path(radius))):
-            self._level = min(self._level * LEVEL_GROWTH, self._reach)
-            return False
-        stride = min(1.8 * inset, 0.25)
-        while radius > FINEST_RADIUS and (yield from is_adversarial(path(radius * (1 - stride)))):
-            radius, stride = radius * (1 - stride), min(1.4 * stride, 0.5)
-        self.radius = yield from bisect(path, radius * (1 - stride), radius, 0.2 if stride < 0.3 else 0.3)
-        self.pattern, self.wave = pattern, wave
-        return True
-
-    def enter_reducers(self) -> Search[bool]:
-        """One draw from each reducer, or a few steps along its guide. Returns whether a guide leads."""
-        problem, guided = self._problem, False
-        for subspace in problem.subspaces:
-            climb = torch.zeros_like(problem.lower)
-            for _ in range(GUIDE_STEPS if subspace.guide else 1):
-                if subspace.guide:
-                    reached = self._direction(climb) * min(self.radius, self._level / 2)
-                    step = subspace.guide(reached, None, problem.generator)
-                else:
-                    step = problem.draw(subspace, 1)[0]
-                climb += _unit(step).view_as(self.pattern).div(self._envelope).flatten()
-                if (yield from self.challenge(_unit(climb).view_as(self.pattern), None, VARIANT_INSET)):
-                    guided = subspace.guide is not None
-        return guided
-
-    def finish(self) -> Search[Estimate | None]:
-        if self.radius == math.inf:
-            return None
-        path = along(self._direction(self.pattern))
-        radius = yield from bisect(path, 0.92 * self.radius, self.radius, 0.025)
-        return Estimate(self._problem, path(radius), self._shaped(self.pattern))
-
-    def _shaped(self, pattern: Tensor) -> Tensor:
-        return self._problem.masked((pattern.view_as(self.pattern) * self._envelope).flatten())
-
-    def _direction(self, pattern: Tensor) -> Tensor:
-        return (unit_rows if self._problem.norm is Norm.L2 else soft_sign)(self._shaped(pattern))
-
-
-def open_with_noise(problem: Problem) -> Search[Estimate | None]:
-    race = Race(problem, problem.lower)
-    yield from race.enter_reducers()
-    for trial in range(MOST_MISSES):
-        if trial >= RACE_TRIALS // 2 and race.radius < math.inf:
-            break
-        yield from race.challenge(problem.normal(problem.size), None, NEW_INSET)
-    return (yield from race.finish())
+SMOOTH_SHARE = 0.45  # of the newcomers; the others are gratings
 
 
 class PatternOpening:
@@ -123,7 +38,7 @@ class PatternOpening:
         return self._race.wave.frequency if self._race.wave else 5 / self._canvas.side
 
     def run(self) -> Search[Estimate | None]:
-        race, scale = self._race, self._problem.size / 3072
+        race, scale = self._race, self._problem.size / SMALL_IMAGE
         trials = round(RACE_TRIALS * scale**0.1)
         if (yield from race.enter_reducers()):
             trials //= 8
@@ -154,7 +69,7 @@ class PatternOpening:
         if wave:
             return self._grating(self._detuned(wave) if dice.random() < 0.5 else self._turned(wave))
         other = self._smooth() if dice.random() < 0.75 else self._flattening(dice.choice([1 / 16, 1 / 8, 1 / 3]))
-        return (other if dice.random() < 0.5 else _unit(self._race.pattern + 0.8 * other)), None
+        return (other if dice.random() < 0.5 else unit_power(self._race.pattern + 0.8 * other)), None
 
     def _patchwork(self, wave: Wave, patience: int) -> Search[None]:
         """Swap one region at a time for another grating. All of them carry the same coherent effect, so a
@@ -186,12 +101,12 @@ class PatternOpening:
     def _flattening(self, share: float) -> Tensor:
         """Towards a blurred copy of the image. Robust models give way to a loss of contrast."""
         canvas = self._canvas
-        return _unit(canvas.blur(canvas.image, float(share) * canvas.side) - canvas.image)
+        return unit_power(canvas.blur(canvas.image, float(share) * canvas.side) - canvas.image)
 
     def _smooth(self) -> Tensor:
         canvas = self._canvas
         noise = canvas.noise(canvas.channels, (0, int(self._dice.integers(3, 8)) / 2 / canvas.side))[:, 0]
-        return _unit(noise + noise.flip(-1))
+        return unit_power(noise + noise.flip(-1))
 
     def _wave(self, frequency: float, colour: Tensor) -> Wave:
         """Often along an axis, as a convolution's strides are. Beyond the Nyquist frequency, diagonal."""
@@ -211,8 +126,4 @@ class PatternOpening:
 
     def _grating(self, wave: Wave) -> tuple[Tensor, Wave]:
         phase = math.pi * (wave.down * self._canvas.rows + wave.across * self._canvas.columns)
-        return _unit(wave.colour * torch.cos(phase + self._dice.uniform(0, 2 * math.pi))), wave
-
-
-def _unit(pattern: Tensor) -> Tensor:
-    return pattern / max(root_mean_square(pattern), 1e-12)
+        return unit_power(wave.colour * torch.cos(phase + self._dice.uniform(0, 2 * math.pi))), wave

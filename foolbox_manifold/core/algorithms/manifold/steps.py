@@ -12,8 +12,8 @@ from .estimate import Estimate
 
 PROBE_REACH = 0.7  # as a share of the expected step: a probe then sees the boundary that the step will meet
 FIRST_CHUNK = 4
-NUDGE = 0.5
-BEND_RATE = 0.3
+NUDGE = 0.5  # how far unanimous answers move the radius, in standard deviations of a probe's effect
+BEND_RATE = 0.3  # the weight of the latest pull in the estimate's bend
 SLOPE_PRECISION = 0.3  # in its logarithm
 MOST_SLOPE_QUERIES = 6
 MOST_MISSES_IN_A_ROW = 4
@@ -45,7 +45,8 @@ def _orthonormal(directions: Tensor) -> Tensor:
     gram = directions @ directions.T
     # The ridge leaves short rows, not noise, where there are fewer dimensions than probes.
     gram.diagonal().add_(1e-3 * gram.diagonal().mean() + 1e-30)
-    whitening: Tensor = torch.linalg.inv_ex(torch.linalg.cholesky_ex(gram).L).inverse
+    identity = torch.eye(len(gram), device=gram.device)
+    whitening: Tensor = torch.linalg.solve_triangular(torch.linalg.cholesky_ex(gram).L, identity, upper=False)
     return whitening @ directions
 
 
