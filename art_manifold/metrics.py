@@ -61,4 +61,5 @@ def on_manifold_success(
 
     near = near_manifold(FID(x, **settings), x_adv, threshold, per_image)
     labels = predict(x) if y is None else class_indices(y, len(x), classifier.nb_classes)
-    return near & np.equal((predict(x_adv) == labels).numpy(), targeted, dtype=np.bool_)
+    fooled: NDArray[np.bool_] = ((predict(x_adv) == labels) == targeted).numpy()
+    return near & fooled

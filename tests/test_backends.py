@@ -36,7 +36,9 @@ def test_reduced_and_evaluate(setting, model):
     x, y = model.data()
     reduced = fm.Reduced(foolbox.attacks.BoundaryAttack(), "dct:4", max_queries=100, seed=0)
     assert reduced.search(fmodel, native(x), native(y)).success.all()
-    assert np.isfinite(fm.evaluate(fmodel, x, y, queries=100, verbose=False).distances("manifold")).all()
+    evaluation = fm.evaluate(fmodel, x, y, queries=100, verbose=False)
+    assert evaluation.clean_accuracy.value == 1
+    assert np.isfinite(evaluation.distances("manifold")).all()
 
 
 def test_analysis_reads_the_backends_gradients(setting, model):

@@ -30,4 +30,4 @@ def load_timm(name: str) -> TimmModel:
     *geometry, _to_tensor, _normalize = create_transform(**config).transforms
     device = "cuda" if torch.cuda.is_available() else "cpu"
     # Convolutions run about a third faster in this layout, whatever the input's.
-    return TimmModel(model.to(device, memory_format=torch.channels_last), config["input_size"], Compose(geometry))
+    return TimmModel(model.to(device).to(memory_format=torch.channels_last), config["input_size"], Compose(geometry))

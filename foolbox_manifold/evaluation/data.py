@@ -93,7 +93,8 @@ class Data:
         image = image.float()
         if image.ndim == 2 and len(self._wanted or ()) == 3:
             image = image[None]
-        if image.ndim == 3 and victim.channels_last is not None:
+        as_given = victim.channels_last is None or (victim.layout_is_assumed and not isinstance(item, Image.Image))
+        if image.ndim == 3 and not as_given:
             image = channels_first(image[None])[0]
             if victim.resize and victim.shape and image.shape != victim.shape:
                 check_within(f"the values of {self.name(index)}", image[None], lower, upper)

@@ -18,8 +18,7 @@ def checked_labels(victim: Victim, data: Data, classes: dict[str, int] | None) -
         _, class_count = victim.ask(data.batch([0]).to(victim.device))
     except Exception as error:
         raise ValueError(
-            f"the model fails on an input shaped {data.shape}: {error}; "
-            "for a folder, set the shape that it takes with shape (--shape)"
+            f"the model fails on an input shaped {data.shape}: {error}; give the shape that it takes as shape (--shape)"
         ) from error
     if None in data.labels:
         return None

@@ -34,6 +34,7 @@ class Victim:
     ask: Callable[[Tensor], Answers]
     bounds: tuple[Any, Any]
     channels_last: bool | None = None
+    layout_is_assumed: bool = False
     shape: tuple[int, ...] | None = None
     resize: Callable[[Any], Any] | None = None
     device: torch.device | None = None
@@ -79,7 +80,7 @@ def load_victim(model: Any, bounds: Bounds | None, template: Any) -> Victim:
         layout = art_classifiers.declared_channels_last(model)
         limits = _own_bounds(model.clip_values, bounds)
         last = is_channels_last(shape, layout) if shape else layout
-        return Victim(name, digest(model), partial(_ask_art, model), limits, last, shape)
+        return Victim(name, digest(model), partial(_ask_art, model), limits, last, shape=shape)
     if not callable(model):
         raise TypeError(f"model must be a name, a torch, Foolbox or ART model, or a label function; got {model!r}")
     if not isinstance(model, foolbox.Model):
@@ -90,6 +91,8 @@ def load_victim(model: Any, bounds: Bounds | None, template: Any) -> Victim:
         partial(_ask_foolbox, model, model.dummy.raw if hasattr(model, "dummy") else template),
         _own_bounds(model.bounds, bounds),
         declared_channels_last(model),
+        # These two declare channels last whatever the model takes.
+        layout_is_assumed=isinstance(model, foolbox.JAXModel | foolbox.TensorFlowModel),
         device=model.device if isinstance(model, foolbox.PyTorchModel) else None,
         label_model=label_model_of(model),
     )
