@@ -145,7 +145,7 @@ def _from_onnx(path: Path, bounds: Bounds | None) -> Victim:
         partial(_ask_onnx, content),
         bounds or (0, 1),
         is_channels_last(known),
-        shape,
+        shape=shape,
     )
 
 
