@@ -65,9 +65,10 @@ class Bench:
             self.watch, torch.nn.CrossEntropyLoss(), self.images.shape[1:], classes, clip_values=(0, 1)
         )
         sizes = [size for size in (1, 4, 8, 16, 32, 64, 256) if size * self.images[0].numel() < 3e6]
-        self.bare = min(self._bare(size) for size in sizes for _ in range(2))
+        self.best_size = min(2 * sizes, key=self.bare)
 
-    def _bare(self, size: int) -> float:
+    def bare(self, size: int) -> float:
+        """The model's seconds a query, in batches of `size`."""
         batch = self.images[torch.arange(size) % len(self.images)]
         self.watch.reset()
         while self.watch.seconds < 0.3:
@@ -93,11 +94,13 @@ class Bench:
                 kind(self.art, targeted=False, verbose=False).generate(x.cpu().numpy())
 
     def timed(self, run: Callable[[], None], limit: float = math.inf) -> list[object]:
-        watch = self.watch
+        # A shared machine's speed drifts, so the bare model is timed on both sides of every run.
+        watch, before = self.watch, self.bare(self.best_size)
         watch.reset(limit=limit)
         run()
-        total = time.perf_counter() - watch.began
-        return [f"{1 - watch.seconds / total:.0%}", total / watch.queries / self.bare, watch.queries / watch.calls]
+        total, inside, queries, calls = time.perf_counter() - watch.began, watch.seconds, watch.queries, watch.calls
+        bare = (before + self.bare(self.best_size)) / 2
+        return [f"{1 - inside / total:.0%}", total / queries / bare, queries / calls]
 
     def race(self, name: str, count: int, queries: int) -> float:
         """Our wall time to each image's final distance under a stock attack, as a share of its own."""
@@ -125,7 +128,8 @@ def main() -> None:
     args = parser.parse_args()
     warnings.simplefilter("ignore", fm.SearchWarning)
     bench = Bench(args.model, args.data)
-    print(f"Bare model: {bench.bare * 1e3:.3g} ms a query, on {torch.get_num_threads()} threads\n")
+    bare, threads = bench.bare(bench.best_size), torch.get_num_threads()
+    print(f"Bare model: {bare * 1e3:.3g} ms a query in batches of {bench.best_size}, on {threads} threads\n")
     spare = bench.images[args.images :]
 
     def rows() -> Iterator[list[object]]:
