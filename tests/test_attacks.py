@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import foolbox_manifold as fm
+from foolbox_manifold.core.progress import LOG_INTERVAL, progress_bar
 
 from .models import NAMES_AND_NORMS, Linear, lengths, search
 
@@ -117,3 +118,10 @@ def test_a_single_image_still_batches(name):
 def test_shows_progress(model, capsys):
     search("foolbox", "hsja", model, *model.data(2), verbose=True)
     assert "600/600" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("terminal", "interval"), [(True, 0.1), (False, LOG_INTERVAL)])
+def test_progress_does_not_flood_a_log(monkeypatch, terminal, interval):
+    monkeypatch.setattr("sys.stderr.isatty", lambda: terminal)
+    with progress_bar("Attacking", True) as bar:
+        assert bar.mininterval == interval

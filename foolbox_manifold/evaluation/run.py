@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 import torch
-from tqdm.auto import tqdm
 
 from ..core.arrays import Bounds, is_channels_last
 from ..core.checks import check_count
 from ..core.engine.driver import default_batch_size
 from ..core.fid.features import FeatureFunction, Features
 from ..core.norms import Norm
+from ..core.progress import progress_bar
 from ..core.result import SearchWarning
 from ..core.storage import PathLike, write_atomically
 from . import report, tables
@@ -122,7 +122,7 @@ def evaluate(
     evaluation = Evaluation(folder, reported)
     if features:
         reports = fid_reports(evaluation, data, features)
-        evaluation.fid = dict(tqdm(reports, "FID", len(entrants) * len(budgets), disable=not verbose))
+        evaluation.fid = dict(progress_bar("FID", verbose, iterable=reports, total=len(entrants) * len(budgets)))
     write_atomically(folder.path / "summary.csv", tables.summary_csv(evaluation))
     write_atomically(folder.path / "images.csv", tables.images_csv(evaluation))
     write_atomically(evaluation.report, report.render(evaluation, data))
@@ -197,7 +197,7 @@ def _attack(
 
     total = len(entrants) * len(data) * budgets[-1]
     done = total - sum(map(len, missing.values())) * budgets[-1]
-    with tqdm(desc="Attacking", total=total, initial=done, unit="query", unit_scale=True, disable=not verbose) as bar:
+    with progress_bar("Attacking", verbose, total=total, initial=done, unit="query", unit_scale=True) as bar:
         for finished in run_jobs(jobs(), executor, bar.update):
             folder.store(finished, data.name(finished.index))
             bar.update(budgets[-1] - finished.record["queries"])

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
-from tqdm.auto import tqdm
 
+from ..progress import progress_bar
 from ..result import (
     Result,
     SearchCancelled,
@@ -69,7 +69,7 @@ def search(plan: Plan, task: Task) -> Result:
     name = type(plan.algorithm).__name__
     total, unit = (count * budget, "query") if budget else (count, "image")
     try:
-        with tqdm(desc=name, total=total, unit=unit, disable=not plan.verbose) as bar:
+        with progress_bar(name, plan.verbose, total=total, unit=unit) as bar:
             for outcome in driver.run(bar.update if budget else lambda _: None):
                 collect(outcome)
                 bar.update(budget - outcome.queries if budget else 1)

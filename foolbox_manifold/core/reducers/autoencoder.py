@@ -7,10 +7,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from tqdm.auto import trange
 
 from ..arrays import Bounds, channels_first, to_torch, unit_images
 from ..checks import check_count
+from ..progress import progress_bar
 from ..storage import PathLike, load_tensors, save_tensors
 from .base import Reducer, Subspace, image_shape
 
@@ -100,7 +100,7 @@ class Autoencoder(Reducer):
             network = Network(*channels_first(data).shape[1:]).to(data.device)
             optimizer = torch.optim.Adam(network.parameters())
             schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 5e-3, total_steps=steps + 1)
-            for _ in trange(steps, desc="Autoencoder", unit="step", disable=not verbose):
+            for _ in progress_bar("Autoencoder", verbose, iterable=range(steps), unit="step"):
                 batch = unit_images(data[torch.randint(len(data), (batch_size,))], bounds)
                 batch = batch.contiguous(memory_format=torch.channels_last)
                 optimizer.zero_grad()
