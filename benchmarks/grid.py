@@ -1,7 +1,7 @@
-"""Searching on the 8-bit grid, against searching in floats and rounding outward until it holds."""
+"""Searching on the 8-bit grid, against searching in floats and rounding afterwards."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import torch
 from torch import Tensor
@@ -12,10 +12,16 @@ from foolbox_manifold.evaluation.victims import Victim
 from . import common
 
 
-def rounded_outward(victim: Victim, original: Tensor, adversarial: Tensor, label: Tensor) -> float:
-    """Stretch the perturbation 2% at a time, until its nearest grid point is adversarial."""
+def outward(levels: Tensor) -> Tensor:
+    return levels.abs().ceil() * levels.sign()
+
+
+def until_it_holds(
+    rounding: Callable[[Tensor], Tensor], victim: Victim, original: Tensor, adversarial: Tensor, label: Tensor
+) -> float:
+    """Stretch the perturbation 2% at a time, until it is adversarial when rounded. These queries are free."""
     for step in itertools.count():
-        point = ((original + (adversarial - original) * 1.02**step).clamp(0, 1) * 255).round() / 255
+        point = (original + rounding((adversarial - original) * 255 * 1.02**step) / 255).clamp(0, 1)
         if step == 500 or victim.predict(point[None]) != label:
             break
     return float(torch.dist(point, original))
@@ -32,12 +38,13 @@ def main() -> None:
         for name in ("manifold", "hsja", "sign-opt"):
             attacks = (fm.resolve("attack", name)(max_queries=args.queries, levels=n, seed=0) for n in (None, 256))
             free, on_grid = (attack.search(common.as_foolbox(victim), images, labels) for attack in attacks)
-            rounded = [rounded_outward(victim, *row) for row in zip(images, free.adversarials, labels, strict=True)]
+            found = list(zip(images, free.adversarials, labels, strict=True))
+            rounded = [[until_it_holds(way, victim, *row) for row in found] for way in (outward, torch.round)]
             held = victim.predict((on_grid.adversarials * 255).round().byte() / 255) != labels
-            means = map(common.geometric_mean, (free.distances, on_grid.distances, rounded))
+            means = map(common.geometric_mean, (free.distances, on_grid.distances, *rounded))
             yield [name, *means, f"{int(held.sum())} of {len(held)}"]
 
-    common.print_table(["attack", "floats", "levels=256", "rounded outward", "hold as 8-bit"], rows())
+    common.print_table(["attack", "floats", "levels=256", "rounded outward", "to nearest", "hold as 8-bit"], rows())
 
 
 if __name__ == "__main__":

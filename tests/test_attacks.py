@@ -1,9 +1,12 @@
 """How close the attacks get, what they count, and what their results depend on."""
 
+import gc
+
 import numpy as np
 import pytest
 
 import foolbox_manifold as fm
+from foolbox_manifold.core.algorithms import Problem
 from foolbox_manifold.core.progress import LOG_INTERVAL, progress_bar
 
 from .models import NAMES_AND_NORMS, Linear, lengths, search
@@ -113,6 +116,16 @@ def test_a_single_image_still_batches(name):
     model = Linear((3, 32, 32))
     search("foolbox", name, model, *model.data(1), max_queries=2000)
     assert model.queries / len(model.batches) >= (1 if name == "rays" else 3)
+
+
+def test_a_finished_image_is_freed_without_the_cycle_collector(name, model):
+    gc.collect()
+    gc.disable()
+    try:
+        search("foolbox", name, model, *model.data(2))
+        assert not [each for each in gc.get_objects() if type(each) is Problem]
+    finally:
+        gc.enable()
 
 
 def test_shows_progress(model, capsys):

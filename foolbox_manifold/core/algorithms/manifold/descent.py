@@ -19,12 +19,13 @@ from .estimate import Estimate
 from .opening import PatternOpening
 from .places import places_for
 from .race import open_with_noise
-from .sensitivity import sensitivity
-from .steps import measure_slope, probe
+from .sensitivity import sensitivity_reader
+from .steps import as_probes, measure_slope, probe
 
 FIRST_PROBES = 11
 PROBE_GROWTH = 300  # queries after which a pull has √2 times the probes
 MOST_PROBES = 64
+GRAINY_PROBES = 28  # the step of a smaller pull is lost in the rounding
 LEAST_TURN, MOST_TURN = 1e-3, 0.45  # radians
 # A targeted run is late once its offset is mostly its own steps, and no longer the start.
 LATE_QUERIES, LATE_SHARE = 300, 0.2
@@ -86,7 +87,7 @@ class Manifold(Algorithm):
         free = problem.masked(torch.ones_like(problem.lower)).view(-1, *sides).mean(0)
         bandit = Bandit(carriers, places, places.means(free), estimate.squared_normal, frequency)
         if canvas:
-            problem.findings = partial(sensitivity, canvas, places, bandit)
+            problem.findings = sensitivity_reader(canvas, places, bandit)
         bands = len(kinds.band_edges(canvas)) - 1 if canvas and problem.targeted else 0
         reducers = list(range(len(carriers) - len(problem.subspaces), len(carriers)))
         late_offset, spent = estimate.squared_offset * LATE_SHARE**2, 0
@@ -98,25 +99,35 @@ class Manifold(Algorithm):
             # since those bands cannot hold the whole normal.
             late = bands and LATE_QUERIES < spent < problem.size and estimate.squared_offset < late_offset
             among = bandit.broadest(bands, LATE_BANDS) + reducers if late else []
-            most = min(FIRST_PROBES * math.sqrt(1 + spent / PROBE_GROWTH), MOST_PROBES)
+            grainy = problem.norm is Norm.L2 and estimate.squared_offset < problem.size * problem.grid_step**2
+            first = GRAINY_PROBES if grainy else FIRST_PROBES
+            most = min(first * math.sqrt(1 + spent / PROBE_GROWTH), MOST_PROBES)
             pull = bandit.choose(most, settled, among)
 
-            carrier, steepness = carriers[pull.carrier], math.sqrt(estimate.squared_normal)
-            directions = carrier.draw(pull.probes, estimate.offset).reshape(pull.probes, -1, *sides)
-            directions = problem.masked((directions * places.window(pull.place)).flatten(1))
-            slope = yield from _step(problem, estimate, directions, pull, carrier.directed)
+            steepness = math.sqrt(estimate.squared_normal)
+            slope = yield from _step(problem, estimate, carriers[pull.carrier], places.window(pull.place), pull)
             if self.learning:
                 bandit.learn(pull, slope, (slope / steepness) ** 2)
             spent += pull.probes + LINE_SEARCH_COST
             problem.steps += 1
 
 
-def _step(problem: Problem, estimate: Estimate, directions: Tensor, pull: Pull, directed: bool) -> Search[float]:
-    """Turn the estimate along what the directions show, and return the slope found."""
+def _draw(problem: Problem, estimate: Estimate, carrier: Carrier, window: Tensor, count: int) -> Tensor:
+    planes = carrier.draw(count, estimate.offset).reshape(count, -1, *window.shape)
+    return problem.masked((planes * window).flatten(1))
+
+
+def _step(problem: Problem, estimate: Estimate, carrier: Carrier, window: Tensor, pull: Pull) -> Search[float]:
+    """Turn the estimate along what the arm shows, and return the slope found."""
     steepness = math.sqrt(estimate.squared_normal)
     expected = math.sqrt(SIGN_EFFICIENCY * pull.probes * math.exp(pull.log_yield))
     expected = min(max(expected, LEAST_TURN * steepness), MOST_TURN * steepness)
-    direction = directions[0] if directed else (yield from probe(problem, estimate, directions, expected))
+    # Probes are most of a search's memory, so no name here keeps them.
+    draw = partial(_draw, problem, estimate, carrier, window, pull.probes)
+    if carrier.directed:
+        direction = draw()[0]
+    else:
+        direction = yield from probe(problem, estimate, as_probes(estimate, draw()), expected)
     turn = estimate.turn_towards(direction)
     if turn is not None:
         return (yield from measure_slope(estimate, turn, expected, pull.variance))

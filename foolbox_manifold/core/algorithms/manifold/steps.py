@@ -12,6 +12,7 @@ from .estimate import Estimate
 
 PROBE_REACH = 0.7  # as a share of the expected step: a probe then sees the boundary that the step will meet
 FIRST_CHUNK = 4
+LEAST_PROBE_SHARE = 0.5  # aimed probes rise above the rounding sooner than white ones
 NUDGE = 0.5  # how far unanimous answers move the radius, in standard deviations of a probe's effect
 BEND_RATE = 0.3  # the weight of the latest pull in the estimate's bend
 SLOPE_PRECISION = 0.3  # in its logarithm
@@ -19,12 +20,11 @@ MOST_SLOPE_QUERIES = 6
 MOST_MISSES_IN_A_ROW = 4
 
 
-def probe(problem: Problem, estimate: Estimate, directions: Tensor, expected: float) -> Search[Tensor]:
+def probe(problem: Problem, estimate: Estimate, probes: Tensor, expected: float) -> Search[Tensor]:
     """The sum of ±probe. The radius follows the answers so that they stay half adversarial, and each
     tells a full bit without any bisection."""
-    probes = _orthonormal(estimate.across(estimate.in_doubt(directions)))
     count = probes.shape[0]
-    length = max(PROBE_REACH * expected * estimate.squared_offset, problem.least_probe)
+    length = max(PROBE_REACH * expected * estimate.squared_offset, LEAST_PROBE_SHARE * problem.least_probe)
     spread = length * expected / math.sqrt(SIGN_EFFICIENCY * count)
     squared_share = length**2 / estimate.squared_offset
     inset, signs = min(max(estimate.bend * squared_share, -0.3), 0.3), list[int]()
@@ -41,7 +41,9 @@ def probe(problem: Problem, estimate: Estimate, directions: Tensor, expected: fl
     return probes.new_tensor([sign - baseline for sign in signs]) @ probes
 
 
-def _orthonormal(directions: Tensor) -> Tensor:
+def as_probes(estimate: Estimate, directions: Tensor) -> Tensor:
+    """Orthonormal rows whose answers the estimate cannot predict."""
+    directions = estimate.across(estimate.in_doubt(directions))
     gram = directions @ directions.T
     # The ridge leaves short rows, not noise, where there are fewer dimensions than probes.
     gram.diagonal().add_(1e-3 * gram.diagonal().mean() + 1e-30)
