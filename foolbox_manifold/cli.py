@@ -102,7 +102,7 @@ def _parser() -> argparse.ArgumentParser:
     add = commands.add_parser("demo", help="compare with a stock attack on ResNet-18, in two minutes").add_argument
     add("--out", default="demo-run", metavar="FOLDER", help="default: demo-run")
     add("--photos", type=int, default=4, choices=range(1, 21), metavar="N", help="default: 4")
-    add("--queries", type=int, default=800, metavar="N", help="default: 800")
+    add("--queries", type=int, default=400, metavar="N", help="default: 400")
     return parser
 
 
