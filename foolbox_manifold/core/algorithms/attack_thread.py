@@ -5,11 +5,13 @@ import random
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from functools import cache
 from queue import Empty, SimpleQueue
 from typing import Any
 
 import numpy as np
 import torch
+from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
 Ask = Callable[[Tensor], list[bool]]
@@ -66,6 +68,7 @@ class AttackThread:
 
     def _run(self, attack: Callable[[Ask], object]) -> None:
         _INSIDE_ATTACK.yes = True
+        _keep_to_one_core()
         try:
             attack(self._ask)
         except _Stopped:
@@ -101,6 +104,19 @@ class AttackThread:
         self._randomness = random.getstate(), np.random.get_state(), swapped
         random.setstate(python)
         np.random.set_state(numpy)
+
+
+@cache
+def _open_mp() -> Any:
+    # Not Visual C++'s runtime, whose limit is the whole process's.
+    return ThreadpoolController().select(prefix=["libgomp", "libiomp", "libomp"])
+
+
+def _keep_to_one_core() -> None:
+    """With a second team of OpenMP threads, the model's team sleeps between its layers and runs at half the speed.
+    Unlike `torch.set_num_threads`, this limit holds for the calling thread alone."""
+    torch.get_num_threads()  # torch sets up a thread at its first such call, which would undo the limit
+    _open_mp().limit(limits=1)
 
 
 def _swap_torch_state(device: torch.device, state: Tensor) -> Tensor:
