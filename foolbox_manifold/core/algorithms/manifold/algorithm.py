@@ -1,5 +1,6 @@
 """The whole attack: a race for the start, patchwork under L-infinity, and then descent."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from torch import Tensor
@@ -8,15 +9,17 @@ from ...norms import Norm
 from ..boundary import back_from, bisect
 from ..problem import Algorithm, Problem, Search, Trace
 from ..start import guessed_start, offered_start
-from . import image_kinds, probe_kinds
+from . import image_kinds, probe_kinds, reshaping
 from .bandit import Hint
 from .canvas import Canvas
 from .descent import Descent
 from .estimate import Estimate
+from .gratings import Loom
 from .opening import race_patterns
 from .patchwork import patchwork
 from .probe_kinds import ProbeKind
 from .race import open_with_noise
+from .scene import Scene
 
 START_TOLERANCE = 0.02
 # What the start tells of the victim's robustness.
@@ -33,7 +36,10 @@ class Manifold(Algorithm):
 
     patterns: bool = True
     patchwork: bool = True
+    erasure: bool = True
     details: bool = True
+    filters: bool = True
+    regions: bool = True
     rescaling: bool = True
     shedding: bool = True
     focus: bool = True
@@ -55,27 +61,38 @@ class Manifold(Algorithm):
                 return
             path, radius = back_from(start, problem.norm)
             estimate = Estimate(problem, path((yield from bisect(path, 0, radius, START_TOLERANCE))))
-        kinds = self._kinds(problem, canvas, start if problem.targeted else None)
-        descent = Descent(problem, canvas, kinds, estimate, hint, windows=self.windows)
-        yield from descent.run(trace, focus=self.focus, learning=self.learning)
+        scene = canvas and Scene(canvas, estimate, self.focus)
+        kinds = self._kinds(problem, scene, start if problem.targeted else None)
+        descent = Descent(problem, scene, kinds, estimate, hint, windows=self.windows)
+        yield from descent.run(trace, learning=self.learning)
 
     def _open_with_patterns(self, canvas: Canvas) -> Search[tuple[Estimate | None, Hint]]:
-        race = yield from race_patterns(canvas)
+        loom = Loom(canvas, self.erasure)
+        race = yield from race_patterns(loom)
         if not race.has_leader:
             return None, NO_HINT
         if (wave := race.leader.wave) is None:
             return (yield from race.finish()), SMOOTH_HINT
         hint = Hint(0, GRATING_VARIANCE, wave.frequency)
         if self.patchwork and canvas.problem.norm is Norm.LINF:
-            return (yield from patchwork(canvas, race.pattern, race.radius, wave)), hint
+            return (yield from patchwork(loom, race.pattern, race.radius, wave)), hint
         return (yield from race.finish()), hint
 
-    def _kinds(self, problem: Problem, canvas: Canvas | None, start: Tensor | None) -> list[ProbeKind]:
-        kinds = list(image_kinds.band_kinds(canvas) if canvas else probe_kinds.plain_kinds(problem))
-        if canvas and self.details:
-            kinds += image_kinds.detail_kinds(canvas)
-        if canvas and self.rescaling:
-            kinds += image_kinds.rescaling_kinds(canvas)
-        if canvas and self.shedding and start is not None and problem.norm is Norm.L2:
-            kinds += image_kinds.shedding_kinds(canvas)
+    def _kinds(self, problem: Problem, scene: Scene | None, start: Tensor | None) -> list[ProbeKind]:
+        kinds = self._image_kinds(scene, start is not None) if scene else probe_kinds.plain_kinds(problem)
         return [*kinds, *probe_kinds.reducer_kinds(problem, start)]
+
+    def _image_kinds(self, scene: Scene, from_another_image: bool) -> Iterator[ProbeKind]:
+        canvas = scene.canvas
+        is_l2 = canvas.problem.norm is Norm.L2
+        yield from image_kinds.band_kinds(scene)
+        if self.details:
+            yield from image_kinds.texture_kinds(scene)
+        if self.filters:
+            yield from reshaping.filter_kinds(canvas)
+        if self.regions and is_l2:
+            yield from reshaping.region_kinds(scene)
+        if self.rescaling:
+            yield from image_kinds.rescaling_kinds(canvas)
+        if self.shedding and from_another_image and is_l2:
+            yield from image_kinds.shedding_kinds(canvas)

@@ -107,8 +107,12 @@ class Bandit:
         self._dimensions = np.maximum(dimensions, LEAST_ROOM)
         self._room = self._dimensions / windows.overlap.diagonal()
         self._directed = np.array([kind.directed for kind in kinds])
+        fixed = np.array([1 if kind.directed else kind.listed * kind.dimensions for kind in kinds])
+        self._most_probes = np.maximum(MOST_ROOM_SHARE * self._room, FEWEST_PROBES).round()
+        self._most_probes[fixed > 0] = fixed[fixed > 0, None]
+        self._fewest_probes = np.where(fixed > 0, fixed, FEWEST_PROBES)[:, None]
         self._barred = np.where(dimensions / windows.overlap.diagonal() > LEAST_ROOM, 0.0, -np.inf)
-        self._barred[self._directed, 1:] = -np.inf
+        self._barred[fixed > 0, 1:] = -np.inf
         self._used, self._remainder = np.zeros_like(self._room), np.zeros_like(self._room)
 
         ordinary, robust = np.log([kind.prior for kind in kinds]).T
@@ -128,8 +132,7 @@ class Bandit:
     def choose(self, most_probes: float, breadth: float) -> Pull:
         """The arm with the best optimistic gain for each query, times its kind's dimensions to the power `breadth`."""
         count = self._count
-        probes = np.maximum(np.minimum(most_probes, MOST_ROOM_SHARE * self._room).round(), FEWEST_PROBES)
-        probes[self._directed] = 1
+        probes = np.minimum(np.maximum(self._fewest_probes, round(most_probes)), self._most_probes)
         # Probes of one pull overlap too, so on average half of their own use counts against them.
         used = np.minimum(SIGN_EFFICIENCY * (self._used + probes / self._room / 2), MOST_USED)
         log_reward = self._mean[:count, None] + self._mean[count:] + self._remainder - used

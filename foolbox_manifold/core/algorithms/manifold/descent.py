@@ -1,7 +1,6 @@
 """The main loop: choose an arm, probe with it, and turn the estimate by the slope that it finds."""
 
 import math
-from itertools import count
 
 from torch import Tensor
 
@@ -9,10 +8,10 @@ from ...norms import Norm
 from ..boundary import FINEST_RADIUS, back_from, bisect
 from ..problem import Problem, Search, Trace
 from .bandit import LINE_SEARCH_COST, Bandit, Hint, Pull
-from .canvas import Canvas
 from .estimate import Estimate
 from .image_kinds import band_edges
 from .probe_kinds import ProbeKind
+from .scene import Scene
 from .sensitivity import Survey
 from .steps import Span, measure_slope, probe
 from .windows import windows_for
@@ -27,10 +26,6 @@ LEAST_TURN, MOST_TURN = 1e-3, 0.45  # radians
 # A targeted run is late once its offset is down to this share of the start. Gains along narrow kinds then soon go
 # stale, which one pull's reward cannot show.
 LATE_SHARE, LATE_BREADTH = 0.3, 1.0
-SALIENCY_POWER = 0.8
-# The focus that follows the offset: the blur of its energy as a share of the side, and a floor under that energy.
-ENERGY_BLUR, LEAST_ENERGY = 0.025, 0.05
-REFOCUS_STEPS = 3
 # After line searches that all miss, the offset moves outward by a share that doubles.
 PATIENCE = 2
 FIRST_RETREAT, LONGEST_RETREAT = 0.005, 0.04
@@ -41,37 +36,34 @@ class Descent:
     def __init__(
         self,
         problem: Problem,
-        canvas: Canvas | None,
+        scene: Scene | None,
         kinds: list[ProbeKind],
         estimate: Estimate,
         hint: Hint,
         windows: bool,
     ) -> None:
-        self._problem, self._canvas, self._kinds, self._estimate = problem, canvas, kinds, estimate
-        self._sides = (canvas.height, canvas.width) if canvas else (1, problem.size)
+        self._problem, self._scene, self._kinds, self._estimate = problem, scene, kinds, estimate
+        self._sides = (scene.canvas.height, scene.canvas.width) if scene else (1, problem.size)
         self._windows = windows_for(*self._sides, problem.image.device, windows)
         free = 1.0 if problem.free is None else self._windows.means(problem.free.view(-1, *self._sides).mean(0))
         self._bandit = Bandit(kinds, self._windows, free, estimate.squared_normal, hint)
-        self._focus: Tensor | None = None
         self._misses = 0
 
-    def run(self, trace: Trace, focus: bool, learning: bool) -> Search[None]:
+    def run(self, trace: Trace, learning: bool) -> Search[None]:
         estimate, bandit, spent = self._estimate, self._bandit, 0
-        survey = self._canvas and Survey(self._kinds, self._windows, band_edges(self._canvas))
+        survey = self._scene and Survey(self._kinds, self._windows, band_edges(self._scene.canvas))
         if survey:
             trace.findings = survey.findings
         late_offset = LATE_SHARE**2 * estimate.squared_offset
-        for step in count():
-            if estimate.squared_offset <= FINEST_RADIUS**2:
-                return
+        while estimate.squared_offset > FINEST_RADIUS**2:
             is_late = self._problem.targeted and estimate.squared_offset < late_offset
             pull = bandit.choose(self._most_probes(spent), LATE_BREADTH * is_late)
             squared_normal = estimate.squared_normal
-            if self._canvas and focus and step % REFOCUS_STEPS == 0:
-                self._refocus(self._canvas)
             slope = yield from self._step(pull)
             if survey:
                 survey.note(pull, slope)
+            if self._scene:
+                self._scene.turn(slope**2 / squared_normal)
             if learning:
                 bandit.learn(pull, slope)
                 bandit.forget(slope**2 / squared_normal)
@@ -91,9 +83,9 @@ class Descent:
     def _step(self, pull: Pull) -> Search[float]:
         """Turn the estimate along what the arm shows, and return the slope found."""
         problem, estimate, kind = self._problem, self._estimate, self._kinds[pull.kind]
+        span = Span(problem, estimate, self._directions(pull))
         steepness = math.sqrt(estimate.squared_normal)
         expected = min(max(pull.expected_slope, LEAST_TURN * steepness), MOST_TURN * steepness)
-        span = Span(problem, estimate, self._directions(pull))
         if kind.directed:
             turn = span.turn_towards(span.directions[0])
         else:
@@ -113,22 +105,11 @@ class Descent:
 
     def _directions(self, pull: Pull) -> Tensor:
         kind, estimate = self._kinds[pull.kind], self._estimate
-        planes = kind.draw(pull.probes, estimate.offset)
+        planes = kind.draw(pull.probes, estimate)
         if pull.window:
             planes = planes.reshape(pull.probes, -1, *self._sides) * self._windows.weights(pull.window)
-        if kind.focused and self._focus is not None:
-            planes = planes * self._focus
         directions = self._problem.masked(planes.flatten(1))
         return directions if kind.directed else estimate.in_doubt(directions)
-
-    def _refocus(self, canvas: Canvas) -> None:
-        """Under L2 the offset gathers where the victim is sensitive, unless it began as another image."""
-        estimate = self._estimate
-        if self._problem.norm is Norm.L2 and not self._problem.targeted:
-            energy = canvas.blur(estimate.offset.view_as(canvas.image).square().sum(0), ENERGY_BLUR * canvas.side)
-            self._focus = energy.abs_().add_(LEAST_ENERGY * estimate.squared_offset / canvas.side**2).sqrt_()
-        elif self._focus is None:
-            self._focus = canvas.saliency**SALIENCY_POWER
 
     def _recover(self, moved: bool) -> None:
         """On a rough boundary, as under half precision, the offset can be a lucky point that no step leaves."""

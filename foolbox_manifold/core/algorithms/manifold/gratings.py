@@ -8,7 +8,9 @@ import numpy as np
 from torch import Tensor
 
 from ...arrays import Floats
-from .canvas import Band, Canvas
+from ...norms import Norm
+from .canvas import FULL_SIDE, Band, Canvas
+from .textures import erasure
 
 GREY_BAND: Band = (0.3, 1.3)
 COLOURED_BAND: Band = (0.03, 0.25)
@@ -20,6 +22,8 @@ DIAGONAL_FROM = 1.05  # beyond the Nyquist frequency, only a diagonal wave exist
 HIGHEST_FREQUENCY = math.sqrt(2)
 # How far a variant strays: in log frequency if it turns, and else as a share of its frequency and in colour.
 TURNED_SPREAD, DETUNED_SPREAD, COLOUR_SPREAD = 0.35, 0.08, 0.2
+# The erasure's amplitude beside a grating's at full size. It falls to nothing at a side of ERASURE_FROM.
+ERASURE_WEIGHTS, ERASURE_FROM = {Norm.L2: 0.7, Norm.LINF: 0.4}, 32
 
 
 @dataclass(frozen=True)
@@ -56,17 +60,32 @@ def variant_of(canvas: Canvas, wave: Wave) -> Wave:
     return Wave(down, across, rng.normal(wave.colour, COLOUR_SPREAD * abs(wave.colour).max()))
 
 
-def gratings(canvas: Canvas, waves: Sequence[Wave]) -> Tensor:
-    """Shaped (N, C, H, W), in random phases and with a mean square of about 1."""
-    problem = canvas.problem
-    phases = problem.rng.random((len(waves), 1)) * 2
-    down = np.exp(1j * math.pi * (np.array([[wave.down] for wave in waves]) * np.arange(canvas.height) + phases))
-    across = np.exp(1j * math.pi * np.array([[wave.across] for wave in waves]) * np.arange(canvas.width))
-    colours = np.array([wave.colour * math.sqrt(2 * canvas.channels / (wave.colour @ wave.colour)) for wave in waves])
-    # The real part of a product of a column and a row, so the device does one small matrix product.
-    columns = (colours[:, :, None] * down[:, None]).reshape(len(waves), -1, 1).view(np.float64)
-    rows = across.conj()[:, :, None].view(np.float64).swapaxes(1, 2)
-    return problem.tensor(columns).bmm(problem.tensor(rows)).view(-1, *canvas.image.shape)
+class Loom:
+    """Makes gratings for one image. On a large one they also erase its details, which a classifier relies on.
+
+    Args:
+        erases: Off only in the ablation benchmark.
+    """
+
+    def __init__(self, canvas: Canvas, erases: bool) -> None:
+        self.canvas = canvas
+        largeness = min(max(canvas.side - ERASURE_FROM, 0) / (FULL_SIDE - ERASURE_FROM), 1)
+        weight = erases * largeness * ERASURE_WEIGHTS[canvas.problem.norm]
+        self._erasure = erasure(canvas).mul_(weight) if weight else None
+
+    def gratings(self, waves: Sequence[Wave]) -> Tensor:
+        """Flat rows, in random phases and with a mean square of about 1."""
+        canvas, problem = self.canvas, self.canvas.problem
+        phases = problem.rng.random((len(waves), 1)) * 2
+        down = np.exp(1j * math.pi * (np.array([[wave.down] for wave in waves]) * np.arange(canvas.height) + phases))
+        across = np.exp(1j * math.pi * np.array([[wave.across] for wave in waves]) * np.arange(canvas.width))
+        colours = np.array([wave.colour for wave in waves])
+        colours *= math.sqrt(2 * canvas.channels) / np.linalg.norm(colours, axis=1, keepdims=True)
+        # The real part of a product of a column and a row, so the device does one small matrix product.
+        columns = (colours[:, :, None] * down[:, None]).reshape(len(waves), -1, 1).view(np.float64)
+        rows = across.conj()[:, :, None].view(np.float64).swapaxes(1, 2)
+        patterns = problem.tensor(columns).bmm(problem.tensor(rows)).view(len(waves), -1)
+        return patterns if self._erasure is None else patterns.add_(self._erasure)
 
 
 def _oriented(rng: np.random.Generator, frequency: float, colour: Floats) -> Wave:

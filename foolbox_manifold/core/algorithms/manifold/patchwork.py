@@ -18,7 +18,7 @@ from ..boundary import along, tighten
 from ..problem import Search
 from .canvas import Canvas
 from .estimate import Estimate, directions_of
-from .gratings import Wave, gratings, random_wave, variant_of
+from .gratings import Loom, Wave, random_wave, variant_of
 
 MADE_AT_ONCE = 6
 KEPT_SHARE = 0.1  # the radius settles where this share of the trials is adversarial
@@ -47,12 +47,12 @@ class Trial(NamedTuple):
     area: float
 
 
-def patchwork(canvas: Canvas, pattern: Tensor, radius: float, wave: Wave) -> Search[Estimate]:
+def patchwork(loom: Loom, pattern: Tensor, radius: float, wave: Wave) -> Search[Estimate]:
     """`pattern` is flat, and adversarial at `radius`. No query goes to a line search until the end."""
-    problem, patience = canvas.problem, max(round(PATIENCE * canvas.scale**PATIENCE_GROWTH), 1)
+    problem, patience = loom.canvas.problem, max(round(PATIENCE * loom.canvas.scale**PATIENCE_GROWTH), 1)
     pattern, direction = unit_rows(pattern), directions_of(problem, pattern[None])
     kept_waves, radii, held_radius = [wave], [radius], radius
-    for trial in _trials(canvas, kept_waves):
+    for trial in _trials(loom, kept_waves):
         candidate = direction.lerp(trial.direction, trial.patch)
         (kept,) = yield candidate * radius
         if kept:
@@ -66,8 +66,9 @@ def patchwork(canvas: Canvas, pattern: Tensor, radius: float, wave: Wave) -> Sea
     return Estimate(problem, path((yield from tighten(path, held_radius, FINISH_STRIDE, FINISH_TOLERANCE))), pattern)
 
 
-def _trials(canvas: Canvas, kept_waves: list[Wave]) -> Iterator[Trial]:
+def _trials(loom: Loom, kept_waves: list[Wave]) -> Iterator[Trial]:
     """Ever smaller patches, where the image is salient and free. The caller adds to `kept_waves`."""
+    canvas = loom.canvas
     problem, rng = canvas.problem, canvas.problem.rng
     saliency = problem.masked(canvas.saliency.expand_as(canvas.image).flatten()).view_as(canvas.image).sum(0)
     odds = saliency.cpu().numpy().cumsum(dtype=np.float64)
@@ -81,7 +82,7 @@ def _trials(canvas: Canvas, kept_waves: list[Wave]) -> Iterator[Trial]:
             else random_wave(canvas)
             for _ in areas
         ]
-        paints = unit_rows(problem.masked(gratings(canvas, waves).flatten(1)))
+        paints = unit_rows(problem.masked(loom.gratings(waves)))
         yield from map(Trial, waves, paints, directions_of(problem, paints), patches, areas)
 
 

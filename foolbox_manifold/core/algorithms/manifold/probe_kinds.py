@@ -11,6 +11,7 @@ from torch import Tensor
 from ...norms import Norm
 from ...reducers import Subspace
 from ..problem import Problem
+from .estimate import Estimate
 
 
 class Prior(NamedTuple):
@@ -32,7 +33,7 @@ RESCALING_LINF = 0.3  # under L-infinity, shrinking a region gains nothing by it
 NARROW_RANGE = 0.5  # as a share of the widest feature's
 SMOOTH_SPANS, FEWEST_KNOTS = (4, 16), 8  # features between the knots of smooth noise
 
-Draw = Callable[[int, Tensor], Tensor]
+Draw = Callable[[int, Estimate], Tensor]
 
 
 @dataclass(frozen=True)
@@ -40,14 +41,14 @@ class ProbeKind:
     """One kind of probe.
 
     Attributes:
-        draw: Maps a count and the current offset, as a row, to that many directions.
+        draw: Maps a count and the current estimate to that many directions.
         dimensions: How many independent directions it has over the whole input.
         prior: Its expected reward.
         family: Kinds of one family have alike rewards.
         frequency: Where it has one. Kinds at close frequencies have alike rewards.
         colour: Its row in the canvas's colours, where it has one. Kinds of one colour have alike rewards.
         band: Its number among the frequency bands, if it is plain noise in one.
-        focused: Whether it is drawn mostly where the victim is likely to be sensitive.
+        listed: Whether it has only as many directions as dimensions, which a pull tries all at once.
         directed: Whether its one direction is known to point the right way, and needs no probes.
     """
 
@@ -58,7 +59,7 @@ class ProbeKind:
     frequency: float | None = None
     colour: int | None = None
     band: int | None = None
-    focused: bool = False
+    listed: bool = False
     directed: bool = False
 
 
@@ -72,13 +73,13 @@ def plain_kinds(problem: Problem) -> Iterator[ProbeKind]:
     size, ranges = problem.size, problem.upper - problem.lower
     yield ProbeKind(lambda count, _: problem.normal(count, size), size, NOISE_PRIOR, "white")
     prior = rescaling_prior(problem).times(NOISE_PRIOR.ordinary / RESCALING_PRIOR.ordinary)
-    yield ProbeKind(lambda count, offset: problem.normal(count, size) * offset, size, prior, "rescaling")
+    yield ProbeKind(lambda count, estimate: problem.normal(count, size) * estimate.offset, size, prior, "rescaling")
     if (ranges[ranges > 0] < NARROW_RANGE).any():
         yield ProbeKind(lambda count, _: problem.normal(count, size) * ranges, size, NOISE_PRIOR, "ranged")
     for span in SMOOTH_SPANS:
         if (knots := size // span) >= FEWEST_KNOTS:
 
-            def draw(count: int, _: Tensor, knots: int = knots) -> Tensor:
+            def draw(count: int, _: Estimate, knots: int = knots) -> Tensor:
                 return torch.nn.functional.interpolate(problem.normal(count, 1, knots), size, mode="linear")
 
             yield ProbeKind(draw, knots, NOISE_PRIOR, "smooth")
@@ -87,9 +88,9 @@ def plain_kinds(problem: Problem) -> Iterator[ProbeKind]:
 def reducer_kinds(problem: Problem, start: Tensor | None) -> Iterator[ProbeKind]:
     for number, subspace in enumerate(problem.subspaces):
 
-        def draw(count: int, offset: Tensor, subspace: Subspace = subspace) -> Tensor:
+        def draw(count: int, estimate: Estimate, subspace: Subspace = subspace) -> Tensor:
             if subspace.guide:
-                return subspace.guide(offset[0], start, problem.generator)[None]
+                return subspace.guide(estimate.offset[0], start, problem.generator)[None]
             return problem.draw(subspace, count)
 
         directed = subspace.guide is not None

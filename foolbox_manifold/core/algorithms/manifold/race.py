@@ -27,7 +27,7 @@ GUIDE_STEPS = 6
 
 @dataclass(frozen=True)
 class Entrant:
-    """A pattern of the input's shape and of any length, and its wave if it is a fine grating."""
+    """A pattern, as a row of any length, and its wave if it is a fine grating."""
 
     pattern: Tensor
     wave: Wave | None = None
@@ -47,7 +47,7 @@ class Race:
         self._reach = math.sqrt(problem.size) if problem.norm is Norm.L2 else 1.0
         self._level = FIRST_LEVEL * self._reach
         self.radius = math.inf
-        self.leader = Entrant(problem.lower)
+        self.leader = Entrant(problem.lower[None])
 
     @property
     def has_leader(self) -> bool:
@@ -84,7 +84,7 @@ class Race:
                 else:
                     step = problem.draw(subspace, 1)[0]
                 climb = climb + problem.masked(torch.nn.functional.normalize(step, dim=0))
-                pattern = climb.view_as(problem.image)
+                pattern = climb[None]
                 entrant = Entrant(pattern if self._envelope is None else pattern / self._envelope, None, VARIANT_INSET)
                 yield from self.heat([entrant])
                 if self.leader is entrant:
@@ -104,8 +104,8 @@ class Race:
         return float(self.radius * (1 - entrant.inset) * handicap)
 
     def _shaped(self, entrants: Sequence[Entrant]) -> Tensor:
-        patterns = torch.stack([entrant.pattern for entrant in entrants])
-        return self._problem.masked((patterns if self._envelope is None else patterns * self._envelope).flatten(1))
+        patterns = torch.cat([entrant.pattern for entrant in entrants])
+        return self._problem.masked(patterns if self._envelope is None else patterns * self._envelope)
 
 
 def _stride_inward(direction: Tensor, radius: float, inset: float) -> Search[float]:
@@ -122,5 +122,5 @@ def open_with_noise(problem: Problem) -> Search[Estimate | None]:
     for trial in range(MOST_MISSES):
         if trial >= NOISE_TRIALS and race.has_leader:
             break
-        yield from race.heat([Entrant(problem.normal(*problem.image.shape))])
+        yield from race.heat([Entrant(problem.normal(1, problem.size))])
     return (yield from race.finish()) if race.has_leader else None

@@ -8,7 +8,7 @@ import scipy.linalg
 
 from ...arrays import Floats
 from .bandit import ARM_VARIANCE, MEASUREMENT_VARIANCE, WINDOW_VARIANCE, Pull
-from .image_kinds import GREY
+from .canvas import GREY
 from .probe_kinds import ProbeKind
 from .windows import Windows
 

@@ -9,7 +9,7 @@ from torch import Tensor
 from ...arrays import Floats
 from ..problem import Problem, Search
 from .bandit import SIGN_EFFICIENCY
-from .estimate import TINY, Estimate, Turn
+from .estimate import TINY, Estimate, Turn, gram_of
 
 PROBE_REACH = 0.7  # as a share of the expected step: a probe then sees the boundary that the step will meet
 LEAST_ANGLE = 0.15  # radians: shorter probes would be lost on a boundary that half precision has made rough
@@ -26,19 +26,23 @@ SLOPE_PRECISION = 0.3  # in its logarithm
 LEAST_OWN_SHARE = 0.1  # of the squared slope found, however much slack there was
 MOST_SLOPE_QUERIES = 6
 MOST_MISSES_IN_A_ROW = 4
-OFFSET, NORMAL = -2, -1  # their rows in a span
+OFFSET, PATTERN = -2, -1  # their rows in a span
+LEAST_NEWS = 1e-3  # a direction with less than this share of its energy outside the normal is left short
 
 
 class Span:
-    """A pull's directions, the offset and the normal. All that a pull asks about is a weighted sum of these,
+    """A pull's directions, the offset and the pattern. All that a pull asks about is a weighted sum of these,
     so its algebra runs on the host, on their weights and their Gram matrix."""
 
     def __init__(self, problem: Problem, estimate: Estimate, directions: Tensor) -> None:
         self._problem = problem
-        self._rows = torch.cat([directions, estimate.offset, estimate.normal])
-        self._gram: Floats = (self._rows @ self._rows.T).cpu().numpy().astype(np.float64)
-        self.directions: Floats = np.eye(len(directions), len(self._rows))
-        self.directions /= math.sqrt(self._gram.diagonal()[:OFFSET].mean() + TINY)
+        self._rows = torch.cat([directions, estimate.offset, estimate.pattern])
+        # A reducer may have returned NaN, which the engine reports once it is asked about.
+        self._gram = np.nan_to_num(gram_of(self._rows))
+        estimate.measure(self._gram[OFFSET:, OFFSET:])
+        self._gain = estimate.gain
+        lengths = np.sqrt(self._gram.diagonal()[:OFFSET, None] + TINY)
+        self.directions: Floats = np.eye(len(directions), len(self._rows)) / lengths
 
     def sums(self, weights: Floats) -> Tensor:
         return self._problem.tensor(weights) @ self._rows
@@ -46,20 +50,21 @@ class Span:
     def probes(self) -> Floats:
         """The weights of orthonormal directions whose answers the estimate cannot predict."""
         weights = self.directions.copy()
-        weights[:, OFFSET] = -self.directions @ self._gram[NORMAL]
-        # A reducer may have returned NaN, which the engine reports once it is asked about.
-        variances, axes = np.linalg.eigh(np.nan_to_num(weights @ self._gram @ weights.T))
-        whitened: Floats = axes / np.sqrt(abs(variances) + RIDGE) @ axes.T @ weights
+        weights[:, OFFSET] = -self._gain * self.directions @ self._gram[PATTERN]
+        products = weights @ self._gram @ weights.T
+        scales = 1 / np.sqrt(abs(products.diagonal()[:, None]) + LEAST_NEWS)
+        variances, axes = np.linalg.eigh(scales * products * scales.T)
+        whitened: Floats = axes / np.sqrt(abs(variances) + RIDGE) @ axes.T @ (scales * weights)
         return whitened
 
     def turn_towards(self, weights: Floats) -> Turn | None:
         """None if the direction has nothing that the normal lacks."""
         weights = weights.copy()
-        weights[NORMAL] -= weights @ self._gram[OFFSET]
+        weights[PATTERN] -= self._gain * weights @ self._gram[OFFSET]
         if (squared := weights @ self._gram @ weights) < RIDGE:
             return None
         weights /= math.sqrt(squared)
-        return Turn(self.sums(weights[None]), float(weights @ self._gram[NORMAL]))
+        return Turn(self.sums(weights[None]), float(self._gain * weights @ self._gram[PATTERN]))
 
 
 def probe(problem: Problem, estimate: Estimate, span: Span, expected: float) -> Search[Floats]:
