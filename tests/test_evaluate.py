@@ -22,6 +22,8 @@ from PIL import Image
 import art_manifold as am
 import foolbox_manifold as fm
 from foolbox_manifold.adapters import stock
+from foolbox_manifold.evaluation.runs.folder.journal import Journal
+from foolbox_manifold.evaluation.runs.jobs import deliveries
 
 from .models import Noisy, labeller, mean_colour_maps, quietly
 
@@ -208,6 +210,32 @@ def test_an_executor_gives_the_serial_result(pool, model):
     context = multiprocessing.get_context("spawn")
     with ThreadPoolExecutor(2) if pool == "threads" else ProcessPoolExecutor(1, context) as executor:
         np.testing.assert_equal(evaluate(fmodel, x, y, attacks, executor=executor).curves, serial.curves)
+
+
+def test_answers_on_dask_reach_the_journal_while_their_job_runs(model, tmp_path, monkeypatch):
+    monkeypatch.setattr(deliveries, "POST_SECONDS", 0)
+    x, y = model.data(2)
+    serial = evaluate(labeller(model), x, y)
+    model.batches.clear()
+
+    def on_disk():
+        return sum(Journal(owner(file), file.read_bytes(), None).paid for file in tmp_path.glob("results/*/*.journal"))
+
+    def owner(file):
+        return [json.loads((tmp_path / "run.json").read_text())["run"], "manifold", int(file.stem)]
+
+    def stalling(batch):
+        deadline = time.monotonic() + 60
+        while model.queries > 150 and on_disk() < 100:
+            assert time.monotonic() < deadline, "the answers so far never arrived"
+            time.sleep(0.05)
+        return model(batch).argmax(1)
+
+    cluster = LocalCluster(n_workers=1, threads_per_worker=1, processes=False, host="127.0.0.1", dashboard_address=None)
+    with cluster, Client(cluster) as client:
+        parallel = evaluate(stalling, x, y, executor=client, out=tmp_path)
+    np.testing.assert_equal(parallel.curves, serial.curves)
+    assert on_disk() == sum(record["queries"] for record in parallel.folder.records("manifold"))
 
 
 def test_dask_is_sent_the_model_once_and_a_worker_killed_midway_changes_nothing(model, tmp_path):

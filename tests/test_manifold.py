@@ -1,5 +1,7 @@
 """What is particular to ManifoldAttack."""
 
+import math
+
 import numpy as np
 import pytest
 import torch
@@ -112,6 +114,16 @@ def test_images_of_any_shape_come_near_the_optimum(shape, norm):
     x, y = model.data(2)
     result = search("foolbox", "manifold", model, x, y, norm=norm, max_queries=2000)
     assert (result.distances < 1.25 * model.optimum(x, norm)).all()
+
+
+@pytest.mark.parametrize("norm", ["l2", "linf"])
+@pytest.mark.parametrize("dots", [0, 1, 9])
+def test_a_flat_image_with_lone_bright_pixels_is_attacked(dots, norm):
+    x = np.zeros((1, 3, 32, 32), np.float32)
+    x[0, :, 3 : 3 + 3 * dots : 3, 5] = 1
+    model = fm.LabelModel(lambda batch: (batch[:, 0, 20:].mean((1, 2)) > 0.05).astype(int), (0, 1))
+    result = fm.ManifoldAttack(constraint=norm, max_queries=400, seed=0).search(model, x, np.array([0]))
+    assert result.distances[0] < 2 * 0.05 * (math.sqrt(12 * 32) if norm == "l2" else 1)
 
 
 def test_other_attacks_and_tables_report_no_sensitivity(model):

@@ -83,34 +83,48 @@ def check_classes(highest_label: int, classes: int) -> None:
         raise ValueError(f"there is a label {highest_label}, but the model's classes are 0 to {classes - 1}")
 
 
-def checked_scores(outputs: Any, count: int) -> Tensor:
-    """A model's output as (count, classes). NaN has an argmax too, and would pass for a success."""
+def score_rows(outputs: Any, count: int) -> Tensor:
+    """A model's output as (count, classes)."""
     scores = to_torch(scores_in(outputs))
     if scores.ndim != 2 or len(scores) != count:
         raise ValueError(
             f"the model returned shape {tuple(scores.shape)} for {count} inputs, not a row of scores for "
             "each; if it returns labels, wrap it in LabelModel"
         )
-    if scores.isnan().any():
-        raise ValueError("the model returned NaN scores")
     if scores.shape[1] < 2:
         raise ValueError("the model has one output; give it a score for each class, or wrap it in LabelModel")
     return scores
 
 
-def abstains(scores: Tensor) -> Tensor:
-    """Whether each row gives no class any weight: all zeros, or their logarithms."""
-    return ~scores.any(1) | (scores == -math.inf).all(1)
+def checked_scores(outputs: Any, count: int) -> Tensor:
+    """For callers that read the scores themselves."""
+    scores = score_rows(outputs, count)
+    _refuse_nan(bool(scores.isnan().any()))
+    return scores
 
 
 def labels_of(scores: Tensor) -> Tensor:
-    return scores.argmax(1).masked_fill(abstains(scores), ABSTAINED)
+    """On the host, so that a GPU is waited for once. A row abstains if it is all zeros, or their logarithms."""
+    rows = (scores.float() if scores.element_size() < 4 else scores).cpu().numpy()
+    highest = rows.max(1)
+    _refuse_nan(np.isnan(highest).any())
+    return torch.from_numpy(np.where(rows.any(1) & (highest > -math.inf), rows.argmax(1), ABSTAINED))
+
+
+def abstains(scores: Tensor) -> Tensor:
+    return labels_of(scores) == ABSTAINED
 
 
 def top_labels(outputs: Any, count: int, highest_label: int = 0) -> Tensor:
-    scores = checked_scores(outputs, count)
+    scores = score_rows(outputs, count)
     check_classes(highest_label, scores.shape[1])
     return labels_of(scores)
+
+
+def _refuse_nan(has_nan: bool) -> None:
+    """NaN has an argmax too, and would pass for a success."""
+    if has_nan:
+        raise ValueError("the model returned NaN scores")
 
 
 def binary_labels(probabilities: Any) -> Tensor:

@@ -4,6 +4,7 @@ import math
 from bisect import bisect_right
 from collections.abc import Sequence
 
+import torch
 from torch import Tensor
 
 from .requests import Purpose
@@ -49,7 +50,7 @@ class Ledger:
                 closest, self.distance = row, distance
                 self.history.append((self.queries - len(distances) + row + 1, distance))
         if closest is not None:
-            self.best = offsets[closest].clone()
+            self.best = torch.select_copy(offsets, 0, closest)
             self._kept |= {q: (self.best, self.distance) for q in self.keep_at if q >= self.queries}
 
     def settle(self, offset: Tensor, distance: float) -> None:

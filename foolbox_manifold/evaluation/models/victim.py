@@ -13,7 +13,7 @@ from torch import Tensor
 from ...adapters.label_model import LabelModel
 from ...core.arrays import Bounds
 from ...core.devices import best_device, is_at
-from ...core.labels import checked_scores, labels_of
+from ...core.labels import labels_of, score_rows
 from .options import ModelOptions
 
 Answers = tuple[Tensor, int | None]
@@ -94,5 +94,5 @@ def check_unmoved(victim: Victim, kind: str, options: ModelOptions) -> Victim:
 
 
 def read_scores(outputs: Any, count: int) -> Answers:
-    scores = checked_scores(outputs, count)
-    return labels_of(scores).cpu(), scores.shape[1]
+    scores = score_rows(outputs, count)
+    return labels_of(scores), scores.shape[1]

@@ -17,6 +17,7 @@ SETTLED = (Status.ALREADY_ADVERSARIAL, Status.ABSTAINED, Status.SKIPPED, Status.
 STOPPED_SHORT = (Status.INTERRUPTED, Status.THRESHOLD_REACHED)
 FIRST_GRANT = 32
 GROWTH = 1.5
+LEAP_SHARE = 0.5  # of what an even split of the rest would give
 LEAST_GRANT = 16  # confirming the result would take most of a smaller one
 ROUND_SHARE = 0.2  # of the unbroken images, so that the number of rounds does not grow with the data
 SOON, FULL_ROUND = 3, 32  # images whose turn would come soon join a small round, to fill the batches
@@ -78,9 +79,11 @@ def _next_round(standings: list[Standing], left: int, most: int, epsilons: list[
     queue = sorted((index for index, wait in waits.items() if wait < math.inf), key=waits.__getitem__)
     grants: Grants = {}
     soon = sum(waits[index] <= SOON * waits[queue[0]] for index in queue[:FULL_ROUND])
+    # Each return to an image replays it and confirms its result, so where queries are plenty it skips rungs.
+    leap = int(LEAP_SHARE * left / max(len(queue), 1))
     for index in queue[: max(math.ceil(ROUND_SHARE * len(queue)), soon)]:
         each = standings[index]
-        wanted = min(_rung_above(each.reached), most)
+        wanted = min(_rung_above(max(each.reached, leap)), most)
         budget = min(wanted, each.searched + left - PNG_QUERIES)
         if budget == wanted or budget >= each.reached + LEAST_GRANT:
             grants[index] = budget

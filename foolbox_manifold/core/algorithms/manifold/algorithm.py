@@ -24,6 +24,7 @@ from .scene import Scene
 START_TOLERANCE = 0.02
 # What the start tells of the victim's robustness.
 NO_HINT = Hint(robustness=0, variance=0.5)
+TARGETED_HINT = Hint(robustness=0, variance=0.5, locality=-2)  # the point moves too far for a place to stay good
 SMOOTH_HINT = Hint(robustness=0.8, variance=0.15)
 GRATING_VARIANCE = 0.06
 
@@ -49,7 +50,7 @@ class Manifold(Algorithm):
     def search(self, problem: Problem, trace: Trace) -> Search[None]:
         canvas = Canvas(problem) if problem.is_image else None
         start = yield from offered_start(problem)
-        estimate, hint = None, NO_HINT
+        estimate, hint = None, TARGETED_HINT if problem.targeted else NO_HINT
         if start is None and not problem.targeted:
             if canvas and self.patterns:
                 estimate, hint = yield from self._open_with_patterns(canvas)
@@ -61,7 +62,7 @@ class Manifold(Algorithm):
                 return
             path, radius = back_from(start, problem.norm)
             estimate = Estimate(problem, path((yield from bisect(path, 0, radius, START_TOLERANCE))))
-        scene = canvas and Scene(canvas, estimate, self.focus)
+        scene = Scene(canvas, estimate, self.focus) if canvas else None
         kinds = self._kinds(problem, scene, start if problem.targeted else None)
         descent = Descent(problem, scene, kinds, estimate, hint, windows=self.windows)
         yield from descent.run(trace, learning=self.learning)
@@ -92,7 +93,7 @@ class Manifold(Algorithm):
             yield from reshaping.filter_kinds(canvas)
         if self.regions and is_l2:
             yield from reshaping.region_kinds(scene)
-        if self.rescaling:
+        if self.rescaling and is_l2:
             yield from image_kinds.rescaling_kinds(canvas)
         if self.shedding and from_another_image and is_l2:
             yield from image_kinds.shedding_kinds(canvas)

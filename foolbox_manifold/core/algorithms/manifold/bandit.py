@@ -44,11 +44,13 @@ class Hint:
         robustness: From 0 for an ordinary victim to 1 for a robust one.
         variance: Of that guess.
         frequency: Of the grating that won the race, if one did.
+        locality: What the log prior of each window gains against the whole input's.
     """
 
     robustness: float
     variance: float
     frequency: float | None = None
+    locality: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -122,6 +124,7 @@ class Bandit:
             gaps = np.log([(kind.frequency or math.nan) / hint.frequency for kind in kinds])
             prior += np.nan_to_num(np.maximum(RESONANCE * (1 - gaps**2), -DISSONANCE))
         self._mean: Floats = np.concatenate([prior, windows.prior])
+        self._mean[self._count + 1 :] += hint.locality
         self._prior_mean = self._mean.copy()
         self._prior_covariance = np.zeros((len(self._mean),) * 2)
         of_kinds = _kind_covariance(kinds) + hint.variance * np.outer(tilt, tilt)
@@ -130,7 +133,7 @@ class Bandit:
         self._covariance = self._prior_covariance.copy()
 
     def choose(self, most_probes: float, breadth: float) -> Pull:
-        """The arm with the best optimistic gain for each query, times its kind's dimensions to the power `breadth`."""
+        """The arm with the best optimistic gain for each query, times its dimensions to the power `breadth`."""
         count = self._count
         probes = np.minimum(np.maximum(self._fewest_probes, round(most_probes)), self._most_probes)
         # Probes of one pull overlap too, so on average half of their own use counts against them.
@@ -139,7 +142,7 @@ class Bandit:
         variances = self._covariance.diagonal()
         variance = variances[:count, None] + variances[count:] + 2 * self._covariance[:count, count:]
         score = log_reward + OPTIMISM * np.sqrt(variance) + np.log(probes / (probes + LINE_SEARCH_COST))
-        score += breadth * np.log(self._dimensions[:, :1])
+        score += breadth * np.log(self._room)
         arm = divmod(int((score + self._barred).argmax()), score.shape[1])
         spread = variance[arm] + ARM_VARIANCE + 2 / probes[arm]
         return Pull(arm[0], arm[1], int(probes[arm]), float(log_reward[arm]), float(spread), float(used[arm]))

@@ -87,6 +87,10 @@ class Canvas:
         sigmas = sigma if isinstance(sigma, tuple) else (sigma,) * len(planes)
         return _blurs(self.height, sigmas, self.device).bmm(planes).bmm(_blurs(self.width, sigmas, self.device))
 
+    def local_mean(self, squares: Tensor, sigma: float | Sigmas) -> Tensor:
+        """A blur that is never negative. A narrow one rings beside a lone bright pixel."""
+        return self.blur(squares, sigma).abs_()
+
     def spectra(self, planes: Tensor, inverse: bool = False) -> Tensor:
         down, across = (_cosines(side, len(planes), self.device) for side in (self.height, self.width))
         return down[inverse].bmm(planes).bmm(across[not inverse])
@@ -100,9 +104,9 @@ class Canvas:
         """(1, H, W), with a mean of 1: the squared slope to expect at each pixel, before any query."""
         grey, near, wide = self.image.mean(0, keepdim=True), NEAR_BLUR * self.side, WIDE_BLUR * self.side
         brightness = self.blur(grey, near)
-        contrast = self.blur((grey - brightness).square_(), wide).clamp_min_(LEAST_CONTRAST**2)
+        contrast = self.local_mean((grey - brightness).square_(), wide).clamp_min_(LEAST_CONTRAST**2)
         oddness = (self.image - self.image.mean((1, 2), keepdim=True)).square_().sum(0, keepdim=True)
-        oddness = self.blur(oddness, near).add_(LEAST_ODDNESS**2)
+        oddness = self.local_mean(oddness, near).add_(LEAST_ODDNESS**2)
         off_centre = np.add.outer(*(np.linspace(-0.5, 0.5, side) ** 2 for side in (self.height, self.width)))
         saliency = contrast**CONTRAST_WEIGHT * oddness**ODDNESS_WEIGHT
         saliency *= self.problem.tensor(OFF_CENTRE_WEIGHT * off_centre).add(brightness, alpha=BRIGHTNESS_WEIGHT).exp()

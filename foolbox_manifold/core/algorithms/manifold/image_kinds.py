@@ -4,10 +4,10 @@ import math
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import pairwise
-from typing import Any
 
 from torch import Tensor
 
+from ...arrays import Floats
 from .canvas import FULL_SIDE, GREEN, GREY, Band, Canvas
 from .estimate import Estimate
 from .probe_kinds import Prior, ProbeKind, rescaling_prior
@@ -100,7 +100,7 @@ def shedding_kinds(canvas: Canvas) -> Iterator[ProbeKind]:
     yield ProbeKind(without_coarse, SHEDDING_DIMENSIONS, SHEDDING_PRIOR, "shedding", directed=True)
 
 
-def _tinted_noise(scene: Scene, tints: Any, band: Band, count: int, _: Estimate) -> Tensor:
+def _tinted_noise(scene: Scene, tints: Floats, band: Band, count: int, _: Estimate) -> Tensor:
     problem = scene.canvas.problem
     chosen = tints[problem.rng.integers(len(tints), size=count)]
     return scene.canvas.noise(count, band).mul_(scene.focus) * problem.tensor(chosen[..., None, None])

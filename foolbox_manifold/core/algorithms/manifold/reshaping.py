@@ -52,7 +52,7 @@ def region_kinds(scene: Scene) -> Iterator[ProbeKind]:
         tones = canvas.blur(canvas.mixed(colours, canvas.image), NEAR_BLUR * canvas.side)
         tones -= tones.mean((1, 2), keepdim=True)
         detail = (canvas.image - canvas.blur(canvas.image, CONTRAST_BLUR)).square_().mean(0, keepdim=True)
-        contrast = canvas.blur(detail, CONTRAST_BLUR).abs_().add_(LEAST_CONTRAST**2)
+        contrast = canvas.local_mean(detail, CONTRAST_BLUR).add_(LEAST_CONTRAST**2)
         return torch.cat([canvas.saliency.log(), contrast.div_(contrast.mean()).log_(), tones, tones[:1].abs()])
 
     def draw(_: int, estimate: Estimate) -> Tensor:
@@ -71,6 +71,6 @@ def _kernels(device: torch.device) -> Tensor:
 def _sharpened(canvas: Canvas, estimate: Estimate) -> Tensor:
     """As by a Wiener filter: more of the frequencies and colours that are strong already, and less of the rest."""
     spectra = canvas.spectra(canvas.mixed(canvas.colours, estimate.pattern))
-    powers = canvas.blur(spectra.square(), SPECTRAL_BLUR * canvas.side).abs_()
+    powers = canvas.local_mean(spectra.square(), SPECTRAL_BLUR * canvas.side)
     gains = powers.mul_(canvas.problem.size / estimate.squared_pattern).add_(LEAST_POWER).log_()
     return canvas.mixed(canvas.colours.T, canvas.spectra(spectra.mul_(gains), inverse=True))

@@ -33,8 +33,8 @@ class Scene:
         """(1, H, W): the offset's, as a multiple of its mean."""
         canvas, estimate = self.canvas, self._estimate
         squares = estimate.offset.view_as(canvas.image).square().sum(0, keepdim=True)
-        blurred = canvas.blur(squares, ENERGY_BLUR * canvas.side)
-        return blurred.mul_(canvas.side**2 / estimate.squared_offset).abs_().add_(LEAST_ENERGY)
+        blurred = canvas.local_mean(squares, ENERGY_BLUR * canvas.side)
+        return blurred.mul_(canvas.side**2 / estimate.squared_offset).add_(LEAST_ENERGY)
 
     @cached_property
     def focus(self) -> Tensor:

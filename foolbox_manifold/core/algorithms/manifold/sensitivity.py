@@ -15,6 +15,7 @@ from .windows import Windows
 KIND_VARIANCE = 4.0  # so wide that a kind's figure is its own pulls'
 MOST_RESTORED = 0.7  # of the log reward that earlier probes used up: more would magnify the least slope measurable
 LEAST_EVIDENCE = 0.15  # the share of a cell's prior variance, against the other cells, that pulls must remove
+FEWEST_PULLS = 2  # of a band: one alone may only have found what the last line search left
 LEAST_MAPPED = 0.5  # of the cells: a map of a few cannot show where the peak is
 
 
@@ -48,14 +49,14 @@ class Survey:
             weighted = design.T / (ARM_VARIANCE + MEASUREMENT_VARIANCE)
             covariance = np.linalg.solve(identity + prior @ (weighted @ design), prior)
             rewards = np.exp(covariance @ (weighted @ (log_rewards - log_rewards.mean())))
-            bands = self._bands(rewards[: self._count], np.isin(range(self._count), kinds))
+            bands = self._bands(rewards[: self._count], np.bincount(kinds, minlength=self._count))
             cells = slice(-places.size, None)
             places = _places(rewards[cells], prior[cells, cells], covariance[cells, cells]).reshape(places.shape)
         return {"band_edges": self._edges, "luminance": bands[0], "chroma": bands[1], "places": places}
 
-    def _bands(self, rewards: Floats, pulled: np.ndarray) -> Floats:
-        """Only those in which plain noise was tried, and only if there are two to compare."""
-        dimensions = self._dimensions * pulled
+    def _bands(self, rewards: Floats, pulls: np.ndarray) -> Floats:
+        """Only those in which plain noise was tried enough, and only if there are two to compare."""
+        dimensions = self._dimensions * (pulls >= FEWEST_PULLS)
         sizes, totals = dimensions.sum(2), dimensions @ rewards
         bands = np.full(sizes.shape, math.nan)
         if (known := sizes > 0).sum() > 1:

@@ -99,7 +99,7 @@ def _details(canvas: Canvas, point: Tensor) -> Tensor:
     planes = canvas.mixed(tints, point)
     patterns = canvas.blur(planes, fine).sub_(canvas.blur(planes, coarse))
     floors, powers = _floors_and_powers(details, canvas.device)
-    energies = canvas.blur(patterns.square(), tuple(2 * sigma + 1 for sigma in fine)).abs_().add_(floors)
+    energies = canvas.local_mean(patterns.square(), tuple(2 * sigma + 1 for sigma in fine)).add_(floors)
     return patterns.div_(energies.pow_(powers)).unsqueeze(1) * canvas.problem.tensor(tints[..., None, None])
 
 

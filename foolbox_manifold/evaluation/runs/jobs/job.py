@@ -111,10 +111,13 @@ class Job:
         except (Exception, KeyboardInterrupt):
             yield from map(findings, driver.so_far())
             # Images that ended in the very batch that failed have no record yet, but they have answers.
-            for each in self.assignments:
-                if unsaved := each.journal.take_unsaved():
-                    yield Findings(self.attack, each.index, blank_record(each.index), {}, journal=unsaved)
+            yield from self.unsaved_answers()
             raise
+
+    def unsaved_answers(self) -> Iterator[Findings]:
+        for each in self.assignments:
+            if unsaved := each.journal.take_unsaved():
+                yield Findings(self.attack, each.index, blank_record(each.index), {}, journal=unsaved)
 
     def model(self, shared: Shared) -> JournalledModel:
         journals = [each.journal for each in self.assignments]

@@ -5,12 +5,11 @@ import signal
 import sys
 import threading
 import time
-import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -20,12 +19,11 @@ import torch
 
 from ....core.checks import check_count
 from ..folder.records import Findings
+from .dask_cluster import on_cluster, thread_count
+from .deliveries import POST_SECONDS, Delivery, work, work_on_pickled
 from .job import Job, Shared
 
 MOST_OVERLAPPING_JOBS = 8
-
-Delivery = tuple[list[Findings], int, BaseException | None]
-"""What a job found, how many queries it bought, and the error that ended it early."""
 
 
 @dataclass(frozen=True)
@@ -66,23 +64,25 @@ def start_workers(shared: Shared, executor: Any, processes: int | None) -> Itera
         count = getattr(executor, "_max_workers", processes or os.cpu_count() or 1)
         share_disk = executor is None or isinstance(executor, ThreadPoolExecutor | ProcessPoolExecutor)
         stop = None
+        posted: Callable[[], list[Delivery]] = list
         if isinstance(executor, ThreadPoolExecutor):
             stack.callback((stop := threading.Event()).set)
-            work: Callable[[Job], Delivery] = partial(_work, shared, stop)
+            do: Callable[[Job], Delivery] = partial(work, shared, stop=stop)
         elif isinstance(executor, Executor):
-            work = partial(_work_on_pickled, cloudpickle.dumps(shared))
+            do = partial(work_on_pickled, cloudpickle.dumps(shared))
         elif executor is None:
-            executor, work = stack.enter_context(_local_processes(shared, count)), _work_in_own_process
+            executor, do = stack.enter_context(_local_processes(shared, count)), _work_in_own_process
         else:
-            count = max(sum(executor.nthreads().values()), 1)
-            work = partial(_work_on_dask, stack.enter_context(_sent_to_dask(shared, executor)))
-            executor = executor.get_executor(pure=False)
-        yield Workers(count, count if is_here else 1, share_disk, partial(_run_on, executor, work, stop, 2 * count))
+            do, posted = stack.enter_context(on_cluster(shared, executor))
+            count, executor = thread_count(executor), executor.get_executor(pure=False)
+        run = partial(_run_on, executor, do, posted, stop, 2 * count)
+        yield Workers(count, count if is_here else 1, share_disk, run)
 
 
 def _run_on(
     executor: Executor,
-    work: Callable[[Job], Delivery],
+    do: Callable[[Job], Delivery],
+    posted: Callable[[], list[Delivery]],
     stop: threading.Event | None,
     in_flight: int,
     jobs: Iterator[Job],
@@ -93,15 +93,16 @@ def _run_on(
     pending: set[Future[Delivery]] = set()
     failure: BaseException | None = None
     try:
-        while pending := pending | {executor.submit(work, job) for job in islice(jobs, in_flight - len(pending))}:
+        while pending := pending | {executor.submit(do, job) for job in islice(jobs, in_flight - len(pending))}:
             try:
-                done, pending = wait(pending, return_when=FIRST_COMPLETED)
+                done, pending = wait(pending, POST_SECONDS / 2, FIRST_COMPLETED)
             except KeyboardInterrupt as cancelled:
                 if failure or not stop:
                     raise
                 done, failure = set(), cancelled
-            for future in done:
-                found, bought, error = ([], 0, future.exception()) if future.exception() else future.result()
+            ends = [Delivery([], 0, future.exception()) if future.exception() else future.result() for future in done]
+            # A job's posts were all made before it ended.
+            for found, bought, error in [*posted(), *ends]:
                 failure = failure or error
                 on_queries(bought)
                 yield from found
@@ -116,39 +117,11 @@ def _run_on(
         raise failure
 
 
-class _StoppedError(Exception):
-    pass
-
-
-def _work(shared: Shared, stop: threading.Event | None, job: Job) -> Delivery:
-    found: list[Findings] = []
-    bought = 0
-
-    def on_queries(count: int) -> None:
-        nonlocal bought
-        bought += count
-        if stop and stop.is_set():
-            raise _StoppedError
-
-    try:
-        found.extend(job.run(shared, on_queries))
-    except (Exception, KeyboardInterrupt) as error:
-        return found, bought, error
-    return found, bought, None
-
-
-_unpickled = lru_cache(maxsize=1)(cloudpickle.loads)
-
-
-def _work_on_pickled(shared: bytes, job: Job) -> Delivery:
-    return _work(_unpickled(shared), None, job)
-
-
 _own_process: dict[str, Shared] = {}
 
 
 def _work_in_own_process(job: Job) -> Delivery:
-    return _work(_own_process["shared"], None, job)
+    return work(_own_process["shared"], job)
 
 
 @contextmanager
@@ -189,27 +162,3 @@ def _exit_with(parent: int) -> None:
     while os.getppid() == parent:
         time.sleep(0.1)
     os._exit(1)
-
-
-@contextmanager
-def _sent_to_dask(shared: Shared, client: Any) -> Iterator[str]:
-    """As a plugin, which unlike scattered data also reaches a worker that starts later or again."""
-    from distributed import WorkerPlugin
-
-    class Parcel(WorkerPlugin):
-        def __init__(self, content: bytes) -> None:
-            self.content = content
-
-    name = f"foolbox-manifold-{uuid.uuid4().hex}"
-    client.register_plugin(Parcel(cloudpickle.dumps(shared)), name=name)
-    try:
-        yield name
-    finally:
-        client.unregister_worker_plugin(name)
-
-
-def _work_on_dask(plugin: str, job: Job) -> Delivery:
-    from distributed import get_worker
-
-    parcel: Any = get_worker().plugins[plugin]
-    return _work_on_pickled(parcel.content, job)
