@@ -38,6 +38,7 @@ class Manifold(Algorithm):
     patterns: bool = True
     patchwork: bool = True
     erasure: bool = True
+    mirrored: bool = True
     details: bool = True
     filters: bool = True
     regions: bool = True
@@ -87,6 +88,8 @@ class Manifold(Algorithm):
         canvas = scene.canvas
         is_l2 = canvas.problem.norm is Norm.L2
         yield from image_kinds.band_kinds(scene)
+        if self.mirrored:
+            yield from image_kinds.mirrored_kinds(scene)
         if self.details:
             yield from image_kinds.texture_kinds(scene)
         if self.filters:

@@ -21,6 +21,9 @@ GREY_PRIORS = [(2, 0.15), (2.2, 0.8), (2.5, 3.5), (2.2, 10), (1.5, 18), (1.2, 25
 GREEN_PRIORS = [(0.15, 0.05), (0.3, 0.1), (0.8, 0.3), (2.3, 1.2), (4.5, 3.5), (8, 14), (9, 14)]
 OTHER_PRIORS = [(0.05, 0.05), (0.1, 0.05), (0.4, 0.3), (1.5, 1.2), (2.3, 5), (3, 25), (3, 25)]
 
+MIRRORED_PRIOR = Prior(2, 100)  # of grey; colours have half
+MIRRORED_HALF_WAVES, MIRRORED_SHARE = 5.5, 0.55  # the share is of the band's dimensions
+
 ENVELOPE_EDGES = (0, 5.5, 11, 20, 36, 72)  # half waves across the image
 ENVELOPE_FALL = 0.58  # each finer envelope has this share of the last one's prior
 COARSE_ENVELOPE = 0.2  # an envelope that starts below this frequency suits any carrier
@@ -55,6 +58,21 @@ def band_kinds(scene: Scene) -> Iterator[ProbeKind]:
             prior, frequency = Prior(*priors[len(bands) - 1 - number]), (band[0] + min(band[1], math.sqrt(2))) / 2
             draw, dimensions = partial(_tinted_noise, scene, tints, band), canvas.dimensions(band) * len(tints)
             yield ProbeKind(draw, dimensions, prior, f"noise {colour}", frequency, colour, band=number)
+
+
+def mirrored_kinds(scene: Scene) -> Iterator[ProbeKind]:
+    """Coarse noise that is the same left and right. A robust classifier that was trained on flips favours it."""
+    canvas = scene.canvas
+    band = (0, MIRRORED_HALF_WAVES / canvas.side)
+    for colour, prior in [(GREY, MIRRORED_PRIOR), (1, MIRRORED_PRIOR.times(0.5))][: canvas.channels]:
+        tints = canvas.colours[1:] if colour else canvas.colours[:1]
+
+        def draw(count: int, _: Estimate, tints: Floats = tints) -> Tensor:
+            noise = canvas.noise(count, band)
+            return _tinted(scene, tints, noise + noise.flip(-1))
+
+        dimensions = MIRRORED_SHARE * canvas.dimensions(band) * len(tints)
+        yield ProbeKind(draw, dimensions, prior, "mirrored", band[1] / 2, colour)
 
 
 def texture_kinds(scene: Scene) -> Iterator[ProbeKind]:
@@ -101,9 +119,13 @@ def shedding_kinds(canvas: Canvas) -> Iterator[ProbeKind]:
 
 
 def _tinted_noise(scene: Scene, tints: Floats, band: Band, count: int, _: Estimate) -> Tensor:
+    return _tinted(scene, tints, scene.canvas.noise(count, band))
+
+
+def _tinted(scene: Scene, tints: Floats, noise: Tensor) -> Tensor:
     problem = scene.canvas.problem
-    chosen = tints[problem.rng.integers(len(tints), size=count)]
-    return scene.canvas.noise(count, band).mul_(scene.focus) * problem.tensor(chosen[..., None, None])
+    chosen = tints[problem.rng.integers(len(tints), size=len(noise))]
+    return noise.mul_(scene.focus) * problem.tensor(chosen[..., None, None])
 
 
 def _enveloped(

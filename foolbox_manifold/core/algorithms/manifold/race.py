@@ -21,7 +21,7 @@ NEW_INSET, VARIANT_INSET = 0.13, 0.06  # how far inside the radius an entrant is
 # A winner strides inward until it fails. Its first stride is a multiple of its inset.
 FIRST_STRIDE, STRIDE_GROWTH, LONGEST_STRIDE = 1.8, 1.4, 0.5
 WINNER_TOLERANCE = 0.25
-FINISH_SLACK, FINISH_TOLERANCE = 0.08, 0.025
+FINISH_SLACK, FINISH_TOLERANCE = 0.08, 0.05
 GUIDE_STEPS = 6
 
 
