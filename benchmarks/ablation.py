@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import fields, replace
+from typing import Any
 
 import foolbox
 
@@ -25,6 +26,7 @@ def main() -> None:
     parser.add_argument("--queries", type=int, default=500)
     parser.add_argument("--images", type=int, default=40)
     parser.add_argument("--skip", type=int, default=0, help="leave out this many images first")
+    parser.add_argument("--seeds", type=int, default=2)
     parser.add_argument("--norm", action="append", help="default: l2 and linf")
     parser.add_argument("--without", action="append", choices=PARTS, help="default: each part in turn")
     parser.add_argument("--targeted", action="store_true", help="start from the next image of another class")
@@ -38,13 +40,16 @@ def main() -> None:
         others = common.next_of_another_class(labels)
         criterion, starts = foolbox.TargetedMisclassification(labels[others]), images[others]
 
+    def distortion(algorithm: Manifold, reducer: str | None, norm: str, seed: int) -> Any:
+        attack = Ablated(constraint=norm, reducer=reducer, max_queries=args.queries, seed=seed, levels=0)
+        attack.algorithm = algorithm
+        result = attack.search(common.as_foolbox(victim), images, criterion, starting_points=starts)
+        return common.geometric_mean(result.distances) * (1 if norm == "l2" else 255)
+
     def row(name: str, algorithm: Manifold, reducer: str | None = None) -> Iterator[object]:
         yield name
         for norm in norms:
-            attack = Ablated(constraint=norm, reducer=reducer, max_queries=args.queries, seed=0, levels=0)
-            attack.algorithm = algorithm
-            result = attack.search(common.as_foolbox(victim), images, criterion, starting_points=starts)
-            yield common.geometric_mean(result.distances) * (1 if norm == "l2" else 255)
+            yield common.geometric_mean([distortion(algorithm, reducer, norm, seed) for seed in range(args.seeds)])
 
     rows = [row("whole attack", Manifold())]
     rows += [row(f"no {part}", replace(Manifold(), **{part: False})) for part in args.without or PARTS]

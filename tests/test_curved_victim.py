@@ -56,7 +56,7 @@ def distortion(case, **switches):
 
 
 EARLY, LATER, TARGETED = ("linf", 150, False), ("linf", 400, False), ("l2", 200, True)
-BOUNDS = {EARLY: 0.0068, LATER: 0.0041, TARGETED: 0.8}
+BOUNDS = {EARLY: 0.006, LATER: 0.0035, TARGETED: 0.7}
 
 
 @pytest.mark.parametrize("case", BOUNDS)

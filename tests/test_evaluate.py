@@ -215,14 +215,13 @@ def test_an_executor_gives_the_serial_result(pool, model):
 def test_answers_on_dask_reach_the_journal_while_their_job_runs(model, tmp_path, monkeypatch):
     monkeypatch.setattr(deliveries, "POST_SECONDS", 0)
     x, y = model.data(2)
-    serial = evaluate(labeller(model), x, y)
+    serial = evaluate(labeller(model), x, y, out=tmp_path / "serial")
     model.batches.clear()
 
-    def on_disk():
-        return sum(Journal(owner(file), file.read_bytes(), None).paid for file in tmp_path.glob("results/*/*.journal"))
-
-    def owner(file):
-        return [json.loads((tmp_path / "run.json").read_text())["run"], "manifold", int(file.stem)]
+    def on_disk(folder=tmp_path / "dask"):
+        run = json.loads((folder / "run.json").read_text())["run"]
+        files = folder.glob("results/*/*.journal")
+        return sum(Journal([run, "manifold", int(file.stem)], file.read_bytes(), None).paid for file in files)
 
     def stalling(batch):
         deadline = time.monotonic() + 60
@@ -231,11 +230,13 @@ def test_answers_on_dask_reach_the_journal_while_their_job_runs(model, tmp_path,
             time.sleep(0.05)
         return model(batch).argmax(1)
 
-    cluster = LocalCluster(n_workers=1, threads_per_worker=1, processes=False, host="127.0.0.1", dashboard_address=None)
+    cluster = LocalCluster(
+        n_workers=1, threads_per_worker=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
+    )
     with cluster, Client(cluster) as client:
-        parallel = evaluate(stalling, x, y, executor=client, out=tmp_path)
+        parallel = evaluate(stalling, x, y, executor=client, out=tmp_path / "dask")
     np.testing.assert_equal(parallel.curves, serial.curves)
-    assert on_disk() == sum(record["queries"] for record in parallel.folder.records("manifold"))
+    assert on_disk() == on_disk(tmp_path / "serial")
 
 
 def test_dask_is_sent_the_model_once_and_a_worker_killed_midway_changes_nothing(model, tmp_path):

@@ -32,12 +32,18 @@ def excess(name, model, x, y, **settings):
     return np.exp(np.log(result.distances / model.optimum(x, "l2")).mean()), result
 
 
-@pytest.mark.parametrize(("weights", "low_wins"), [(smooth, True), (fine, False)])
-def test_finds_the_band_that_the_victim_uses(weights, low_wins):
+@pytest.mark.parametrize("weights", [smooth, fine])
+def test_a_victim_that_uses_one_band_takes_half_the_queries_of_hsja(weights):
     model = shaped_model(weights)
     x, y = model.data(6)
-    ours, result = excess("manifold", model, x, y, max_queries=1000)
-    assert ours < excess("hsja", model, x, y, max_queries=2000)[0]
+    assert excess("manifold", model, x, y, max_queries=1000)[0] < excess("hsja", model, x, y, max_queries=2000)[0]
+
+
+@pytest.mark.parametrize(("weights", "low_wins"), [(smooth, True), (lambda weights: fine(fine(weights)), False)])
+def test_finds_the_band_that_the_victim_uses(weights, low_wins):
+    model = shaped_model(weights)
+    # A weak band is measured only once the strong ones are used up.
+    _, result = excess("manifold", model, *model.data(6), max_queries=1000 if low_wins else 3000)
     luminance = np.ma.median(np.ma.masked_invalid(result.sensitivity.luminance), 0)
     assert len(result.sensitivity.band_edges) == len(luminance) + 1
     measured = luminance.compressed()

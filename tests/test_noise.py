@@ -50,6 +50,14 @@ def test_rounding_is_not_randomness_and_its_results_hold_in_any_batch(kind, imag
     assert holds_in_any_batch(model, np.concatenate([result.adversarials for result in results]), y).all()
 
 
+@pytest.mark.parametrize("seed", [2, 3, 4])
+def test_a_lucky_streak_leaves_no_result_in_a_wide_band(seed):
+    model = RoundsByBatchContent()
+    x, y = far_from_the_boundary(model)
+    result = search("foolbox", "manifold", model, x, y, max_queries=600, seed=seed)
+    assert holds_in_any_batch(model, np.asarray(result.adversarials), y).all()
+
+
 @pytest.mark.parametrize("name", ["manifold", "hsja"])
 def test_ten_bits_cost_little_distortion(name):
     x, y = far_from_the_boundary(Linear())

@@ -9,6 +9,7 @@ from art.estimators.classification import PyTorchClassifier
 
 import art_manifold as am
 import foolbox_manifold as fm
+from foolbox_manifold.core.algorithms.attack_thread import AttackThread
 
 from .models import Linear, lengths
 
@@ -69,3 +70,18 @@ def test_gradient_and_score_attacks_are_refused(model):
     for kind in (evasion.FastGradientMethod, evasion.SquareAttack, evasion.ZooAttack):
         with pytest.raises(TypeError, match="not a decision-based"):
             am.Reduced(kind(classifier), "dct:2")
+
+
+@pytest.mark.skipif("OpenMP" not in torch.__config__.parallel_info(), reason="this torch has no OpenMP")
+def test_a_stock_attack_keeps_to_one_core_and_leaves_the_model_its_own():
+    def attack(ask):
+        ask(torch.tensor(torch.get_num_threads()))
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    thread = AttackThread(attack, np.random.default_rng(0), 60, torch.device("cpu"))
+    try:
+        assert (int(thread.resume(None)), torch.get_num_threads()) == (1, 2)
+    finally:
+        thread.stop()
+        torch.set_num_threads(before)

@@ -28,6 +28,10 @@ class Norm(str, Enum):
     def of(self, vector: Tensor) -> float:
         return float(self.of_rows(vector))
 
+    def diameter(self, size: int) -> float:
+        """The greatest distance between two inputs of `size` values in 0..1."""
+        return math.sqrt(size) if self is Norm.L2 else 1.0
+
 
 def unit_rows(rows: Tensor) -> Tensor:
     """Each row at L2 length 1. A zero row stays zero."""

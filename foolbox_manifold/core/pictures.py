@@ -10,17 +10,19 @@ from torch import Tensor
 
 from .arrays import Bounds, channels_first, is_channels_last
 
+TOP_LEVEL = 255
+
 
 def is_picture(shape: Sequence[int]) -> bool:
     return len(shape) == 2 or (len(shape) == 3 and shape[2 if is_channels_last(shape) else 0] in (1, 3))
 
 
 def as_levels(image: Tensor, bounds: Bounds) -> Tensor:
-    return (image - bounds[0]) * 255 / (bounds[1] - bounds[0])
+    return (image - bounds[0]) * TOP_LEVEL / (bounds[1] - bounds[0])
 
 
 def from_levels(levels: Tensor, bounds: Bounds) -> Tensor:
-    return (levels.float() * (bounds[1] - bounds[0]) / 255 + bounds[0]).clamp_(*bounds)
+    return (levels.float() * (bounds[1] - bounds[0]) / TOP_LEVEL + bounds[0]).clamp_(*bounds)
 
 
 def is_on_grid(levels: Tensor) -> bool:
@@ -38,7 +40,7 @@ def resized(image: Tensor, height: int, width: int) -> Tensor:
 
 
 def to_png(levels: Tensor) -> bytes:
-    pixels = channels_first(levels[None])[0].permute(1, 2, 0).squeeze(2).round().clamp(0, 255).byte()
+    pixels = channels_first(levels[None])[0].permute(1, 2, 0).squeeze(2).round().clamp(0, TOP_LEVEL).byte()
     file = io.BytesIO()
     Image.fromarray(pixels.cpu().numpy()).save(file, "PNG")
     return file.getvalue()

@@ -159,7 +159,8 @@ class Auditor:
         """Widen the margin until points within it pass a streak, in batches of every kind."""
         ledger, streak = self._ledger, 0
         # Points that lie close together are rounded alike, so a streak within a slight margin would prove little.
-        margin = LEAST_BAND_MARGIN if ledger.left > BAND_STREAK else WIDE_MARGIN
+        is_doubtful = self.noise is Noise.ROUNDING or ledger.left <= BAND_STREAK
+        margin = WIDE_MARGIN if is_doubtful else LEAST_BAND_MARGIN
         stop = ledger.queries + min(BAND_QUERIES, ledger.left) - 1
         for turn, share in enumerate(_scattered_shares()):
             if streak == BAND_STREAK or ledger.queries >= stop:

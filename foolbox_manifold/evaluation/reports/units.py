@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from ...core.norms import Norm
-from ...core.pictures import is_picture
+from ...core.pictures import TOP_LEVEL, is_picture
 
-TOP_LEVEL = 255
 NO_VALUE = "-"
 
 
@@ -60,7 +59,7 @@ class Scale:
 
     @property
     def diameter(self) -> float:
-        return self.span * (1.0 if self.in_levels else math.sqrt(math.prod(self.shape)))
+        return self.span * self.norm.diameter(math.prod(self.shape))
 
     @property
     def name(self) -> str:

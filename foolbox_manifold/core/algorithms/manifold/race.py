@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ...norms import Norm
 from ..boundary import FINEST_RADIUS, along, bisect, is_adversarial
 from ..problem import Problem, Search
 from .estimate import Estimate, directions_of
@@ -44,7 +43,7 @@ class Race:
 
     def __init__(self, problem: Problem, envelope: Tensor | None = None, handicap: float = 1.0) -> None:
         self._problem, self._envelope, self._handicap = problem, envelope, handicap
-        self._reach = math.sqrt(problem.size) if problem.norm is Norm.L2 else 1.0
+        self._reach = problem.norm.diameter(problem.size)
         self._level = FIRST_LEVEL * self._reach
         self.radius = math.inf
         self.leader = Entrant(problem.lower[None])
