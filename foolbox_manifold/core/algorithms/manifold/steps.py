@@ -13,7 +13,7 @@ from .estimate import TINY, Estimate, Turn, gram_of
 
 PROBE_REACH = 0.7  # as a share of the expected step: a probe then sees the boundary that the step will meet
 LEAST_ANGLE = 0.15  # radians: shorter probes would be lost on a boundary that half precision has made rough
-LEAST_PROBE_SHARE = 0.25  # aimed probes rise above the pixel grid sooner than white ones
+LEAST_PROBE_SHARE = 0.35  # aimed probes rise above the pixel grid sooner than white ones
 FIRST_CHUNK = 4
 NUDGE = 0.5  # how far unanimous answers move the radius, in standard deviations of a probe's effect
 LOPSIDED_RUN = 8  # so many like answers double the nudge
