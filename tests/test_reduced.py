@@ -75,7 +75,7 @@ def test_gradient_and_score_attacks_are_refused(model):
 @pytest.mark.skipif("OpenMP" not in torch.__config__.parallel_info(), reason="this torch has no OpenMP")
 def test_a_stock_attack_keeps_to_one_core_and_leaves_the_model_its_own():
     def attack(ask):
-        ask(torch.tensor(torch.get_num_threads()))
+        ask(torch.tensor([torch.get_num_threads()]))
 
     before = torch.get_num_threads()
     torch.set_num_threads(2)
