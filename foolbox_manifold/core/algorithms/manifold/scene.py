@@ -38,14 +38,12 @@ class Scene:
 
     @cached_property
     def focus(self) -> Tensor:
-        """(1, H, W): the slope to expect. Under L2 the offset gathers where the victim is sensitive, unless it began
-        as another image."""
-        problem = self.canvas.problem
-        if not self._focused:
-            return torch.ones_like(self.canvas.saliency)
-        if problem.norm is Norm.L2 and not problem.targeted:
-            return self.energy.sqrt()
-        return self.canvas.saliency**SALIENCY_POWER
+        """(1, H, W): the slope to expect. Under L2 the offset gathers where the victim is sensitive."""
+        canvas = self.canvas
+        # A targeted run begins at another image, of which neither the offset nor the original's saliency tells.
+        if canvas.problem.targeted or not self._focused:
+            return torch.ones_like(canvas.saliency)
+        return self.energy.sqrt() if canvas.problem.norm is Norm.L2 else canvas.saliency**SALIENCY_POWER
 
     @cached_property
     def textures(self) -> Tensor:
