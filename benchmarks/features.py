@@ -16,6 +16,7 @@ import torch
 
 import foolbox_manifold as fm
 from foolbox_manifold import cli
+from foolbox_manifold.core.devices import best_device
 from foolbox_manifold.core.pictures import to_png
 
 from . import common
@@ -37,7 +38,8 @@ def rows(network: torch.nn.Module, images: Any, labels: Any, queries: int, scrat
     import benchmarks.features
 
     watch = benchmarks.features.timed_model = Stopwatch(network)
-    bare, folders = BareModel(watch, images), (scratch / f"run-{number}" for number in itertools.count())
+    bare = BareModel(watch.to(best_device()), images.to(best_device()))
+    folders = (scratch / f"run-{number}" for number in itertools.count())
     np.savez(scratch / "data.npz", x=images.numpy(), y=labels.numpy())
 
     def in_python(**settings: Any) -> Any:

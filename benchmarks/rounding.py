@@ -1,7 +1,8 @@
 """What coarse arithmetic costs an attack, and whether its results hold in other batches."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import foolbox
 import torch
@@ -37,11 +38,28 @@ def like_tf32(network: nn.Module) -> nn.Module:
     return network
 
 
-PRECISIONS = {
-    "float32": lambda network: network,
-    "TF32, imitated": like_tf32,
-    "bfloat16": lambda network: Cast(network, torch.bfloat16),
-    "int8, dynamic": lambda network: torch.ao.quantization.quantize_dynamic(network, {nn.Linear}),
+def without_tf32(network: nn.Module) -> nn.Module:
+    def allow_tf32(allowed: bool, *_: object) -> None:
+        torch.backends.cudnn.allow_tf32 = allowed
+
+    network.register_forward_pre_hook(partial(allow_tf32, False))
+    network.register_forward_hook(partial(allow_tf32, True))
+    return network
+
+
+PRECISIONS: dict[str, dict[str, Callable[[nn.Module], nn.Module]]] = {
+    "cpu": {
+        "float32": lambda network: network,
+        "TF32, imitated": like_tf32,
+        "bfloat16": partial(Cast, dtype=torch.bfloat16),
+        "int8, dynamic": lambda network: torch.ao.quantization.quantize_dynamic(network, {nn.Linear}),
+    },
+    "cuda": {
+        "float32": without_tf32,
+        "TF32": lambda network: network,
+        "float16": partial(Cast, dtype=torch.float16),
+        "bfloat16": partial(Cast, dtype=torch.bfloat16),
+    },
 }
 
 
@@ -52,12 +70,13 @@ def main() -> None:
     parser.add_argument("--queries", type=int, default=1000)
     args = parser.parse_args()
     _, images, labels = common.correct(args.model, args.data, args.images)
-    network = common.network(args.model)
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    network, images, labels = (each.to(device) for each in (common.network(args.model), images, labels))
 
     def rows() -> Iterator[list[object]]:
         exact = None
-        for name, convert in PRECISIONS.items():
-            model = foolbox.PyTorchModel(convert(copy.deepcopy(network)), (0, 1), "cpu")
+        for name, convert in PRECISIONS[device].items():
+            model = foolbox.PyTorchModel(convert(copy.deepcopy(network)), (0, 1), device)
             attack = fm.resolve("attack", args.attack)(max_queries=args.queries, seed=0)
             result = attack.search(model, images, labels)
             exact = result.distances if exact is None else exact

@@ -76,6 +76,18 @@ class Bench:
                 kind(self.art, targeted=False, verbose=False).generate(x.cpu().numpy())
         return lookout
 
+    def stock_in_batches(self, rows: slice, queries: int) -> None:
+        """Foolbox's HopSkipJump moves all its images in step, and gives up on all if one has no start."""
+        x, y = self.images[rows], self.labels[rows]
+
+        def stop_at_budget(*_: Tensor) -> None:
+            if self.watch.queries >= queries * len(x):
+                raise Spent
+
+        self.watch.watch, starts = stop_at_budget, x[common.next_of_another_class(y)]
+        with suppress(Spent):
+            foolbox.attacks.HopSkipJumpAttack().run(self.foolbox, x, y.to(x.device), starting_points=starts)
+
     def timed(self, run: Callable[[], object]) -> list[object]:
         timing = self.bare.beside(run)
         return [f"{timing.share_outside:.0%}", timing.times_bare, timing.queries_a_call]
@@ -122,6 +134,8 @@ def main() -> None:
                 queries = args.queries * (5 if count == 1 else 1)
                 run = partial(bench.ours, interface, name, reducers.get(reducer), slice(count), queries)
                 yield [name, interface, reducer, count, *bench.timed(run)]
+        batched = partial(bench.stock_in_batches, slice(args.images), args.queries)
+        yield [STOCK[0], "stock", "none", args.images, *bench.timed(batched)]
         for name in STOCK:
             yield [name, "stock", "none", 1, *bench.timed(partial(bench.stock, name, 0, 5 * args.queries))]
 

@@ -6,7 +6,7 @@ import foolbox
 import numpy as np
 import pytest
 import torch
-from torch.nn import functional
+from torch.nn import Buffer, functional
 
 import foolbox_manifold as fm
 from foolbox_manifold.core.algorithms import Manifold
@@ -21,13 +21,13 @@ class TextureNetwork(torch.nn.Module):
         super().__init__()
         generator = torch.Generator().manual_seed(0)
         filters = torch.randn(FILTERS, 1, 3, 3, generator=generator, dtype=torch.float64)
-        self.filters = filters - filters.mean((2, 3), keepdim=True)
+        self.filters = Buffer(filters - filters.mean((2, 3), keepdim=True))
         regions = torch.randn(4, 4, generator=generator).exp()
-        self.weights = (torch.randn(CLASSES, FILTERS, 4, 4, generator=generator) * regions).flatten(1).double()
+        self.weights = Buffer((torch.randn(CLASSES, FILTERS, 4, 4, generator=generator) * regions).flatten(1).double())
         blobs = torch.rand(IMAGES, 3, 8, 8, generator=generator)
         grain = torch.randn(IMAGES, 1, SIDE, SIDE, generator=generator)
-        self.images = 0.25 + 0.5 * functional.interpolate(blobs, SIDE, mode="bilinear") + 0.02 * grain
-        self.bias = self.features(self.images).mean(0)
+        self.images = Buffer(0.25 + 0.5 * functional.interpolate(blobs, SIDE, mode="bilinear") + 0.02 * grain)
+        self.bias = Buffer(self.features(self.images).mean(0))
         self.eval()
 
     def features(self, images):
@@ -38,20 +38,20 @@ class TextureNetwork(torch.nn.Module):
         return (self.features(images) - self.bias) @ self.weights.T
 
 
-def distortion(case, **switches):
+def distortion(case, device="cpu", **switches):
     class Attack(fm.ManifoldAttack):
         def _algorithm(self):
             return replace(Manifold(), **switches)
 
     norm, queries, targeted = case
-    network = TextureNetwork()
+    network = TextureNetwork().to(device)
     images, labels = network.images, network(network.images).argmax(1)
     criterion, starts = labels, None
     if targeted:
         others = (labels[:, None] != labels).byte().argmax(1)
         criterion, starts = foolbox.TargetedMisclassification(labels[others]), images[others]
     attack = Attack(constraint=norm, max_queries=queries, seed=0, verbose=False)
-    result = attack.search(foolbox.PyTorchModel(network, (0, 1), "cpu"), images, criterion, starting_points=starts)
+    result = attack.search(foolbox.PyTorchModel(network, (0, 1), device), images, criterion, starting_points=starts)
     return np.exp(np.log(result.distances).mean())
 
 

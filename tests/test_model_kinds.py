@@ -21,9 +21,8 @@ from torchvision.transforms.functional import to_pil_image, to_tensor
 
 import foolbox_manifold as fm
 from foolbox_manifold.core.devices import best_device
-from foolbox_manifold.core.reducers import as_reducers
 
-from .victims import Then, evaluate, labels_from, load, sent_to_a_worker, small_images, small_network
+from .victims import Then, labels_from, load, sent_to_a_worker, small_images, small_network
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
 MEAN, STD = [0.2, 0.5, 0.7], [0.1, 0.5, 2.0]
@@ -335,28 +334,3 @@ def test_the_best_device_is_a_gpu_where_there_is_one(monkeypatch, tmp_path):
     assert best_device() == torch.device("cuda")
     named, own = load("tests.victims:small_network"), load(small_network())
     assert (named.device.type, named.accelerated, own.device.type, own.accelerated) == ("cuda", True, "cpu", False)
-
-
-@pytest.mark.gpu
-@pytest.mark.parametrize("kind", ["module", "fixed.pt2", "traced.pt"])
-def test_on_a_gpu(kind, tmp_path):
-    network, x = small_network(), small_images()
-    given = saved(kind, network, tmp_path)
-    assert load(given, device="cuda").accelerated
-    assert evaluate(given, x, network(x).argmax(1), device="cuda").clean_accuracy.value == 1
-    assert next(network.parameters()).is_cpu
-
-
-@pytest.mark.gpu
-def test_a_stock_attack_repeats_on_a_gpu_and_leaves_its_generator():
-    model, x = foolbox.PyTorchModel(small_network(), (0, 1), "cuda"), small_images(2).cuda()
-    before, stock = torch.cuda.get_rng_state(), foolbox.attacks.HopSkipJumpAttack()
-    runs = [fm.Reduced(stock, None, max_queries=300, seed=0).run(model, x, model(x).argmax(1)) for _ in range(2)]
-    assert runs[0].equal(runs[1])
-    assert torch.cuda.get_rng_state().equal(before)
-
-
-@pytest.mark.gpu
-def test_a_named_surrogate_takes_the_device():
-    surrogates = [as_reducers("surrogate:resnet18.a1_in1k", device)[0] for device in (None, "cpu")]
-    assert [next(surrogate.model.parameters()).device.type for surrogate in surrogates] == ["cuda", "cpu"]

@@ -1,0 +1,172 @@
+"""Every attack, reducer and way in, with the model on a GPU."""
+
+from functools import partial
+
+import foolbox
+import numpy as np
+import pytest
+import torch
+import torchvision
+from art.estimators.classification import PyTorchClassifier
+
+import foolbox_manifold as fm
+from foolbox_manifold.core.reducers import as_reducers
+
+from .models import NAMES, NAMES_AND_NORMS, NORMS, Linear, evaluate, quietly
+from .test_curved_victim import BOUNDS, distortion
+from .test_model_kinds import saved
+from .victims import Then, load, small_images, small_network
+
+pytestmark = [pytest.mark.gpu, pytest.mark.filterwarnings("ignore::FutureWarning")]
+SHAPE = (3, 16, 16)
+
+
+@pytest.fixture
+def linear():
+    """A linear model, and 12 images with their labels."""
+    model = Linear(SHAPE)
+    return model, *map(torch.from_numpy, model.data(12))
+
+
+def search(name, network, x, criterion, device="cuda", call=None, **settings):
+    attack = fm.resolve("attack", name)(**{"max_queries": 400, "seed": 0, "verbose": False, **settings})
+    return quietly(attack.search, foolbox.PyTorchModel(network, (0, 1), device), x.to(device), criterion, **call or {})
+
+
+def typical(distances):
+    return np.exp(np.log(distances).mean())
+
+
+@pytest.mark.parametrize(("name", "norm"), NAMES_AND_NORMS)
+def test_an_attack_does_as_well_as_on_a_cpu(name, norm, linear):
+    model, x, y = linear
+    here, there = (search(name, model.module(), x, y, device, constraint=norm) for device in ("cpu", "cuda"))
+    assert there.adversarials.is_cuda
+    assert (model.labels(there.adversarials.cpu()) != y.numpy()).all()
+    assert there.queries.max() <= 400
+    assert typical(there.distances) < 1.3 * typical(here.distances)
+    assert not there.model_is_random
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_targets_a_mask_and_the_grid(name, linear):
+    model, x, _ = linear
+    x, mask = (x * 255).round() / 255, torch.arange(16) > 1
+    targets = torch.from_numpy(model.labels(x)).roll(1)
+    criterion = foolbox.TargetedMisclassification(targets)
+    result = search(name, model.module(), x, criterion, call={"mask": mask}, constraint=NORMS[name][0], levels=256)
+    found, points = np.isfinite(result.distances), result.adversarials.cpu()
+    assert found.mean() > 0.5
+    assert (model.labels(points) == targets.numpy())[found].all()
+    assert points[..., :2].equal(x[..., :2])
+    assert points.equal((points * 255).round() / 255)
+
+
+def test_every_query_on_the_grid_is_a_whole_level(linear):
+    model, x, y = linear
+    shown = []
+    network = torch.nn.Sequential(Then(torch.nn.Identity(), lambda x: shown.append(x) or x / 255), model.module())
+    attack = fm.ManifoldAttack(max_queries=100, levels=256, verbose=False)
+    attack.search(foolbox.PyTorchModel(network.eval(), (0, 255), "cuda"), (x * 255).round().cuda(), y)
+    assert torch.cat(shown).equal(torch.cat(shown).round())
+
+
+@pytest.mark.parametrize("name", ["manifold", "hsja", "rays"])
+@pytest.mark.parametrize("fitted_on", ["cpu", "cuda"])
+def test_every_reducer(name, fitted_on, linear):
+    model, x, y = linear
+    spare = x.to(fitted_on)
+    reducers = ["bilinear:4", "dct:4", fm.PCA.fit(spare, 8), fm.Autoencoder.fit(spare, steps=5, verbose=False)]
+    for reducer in [*reducers, fm.Surrogate(model.module().to(fitted_on))]:
+        result = search(name, model.module(), x[:3], y[:3], reducer=reducer, max_queries=150)
+        assert (model.labels(result.adversarials.cpu()) != y[:3].numpy()).all(), reducer
+
+
+@pytest.mark.parametrize("case", BOUNDS)
+def test_tf32_in_every_product_does_not_blunt_the_attack(case, request):
+    request.addfinalizer(partial(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision()))
+    torch.set_float32_matmul_precision("high")
+    assert distortion(case, "cuda") < 1.1 * BOUNDS[case]
+
+
+def test_results_under_autocast_hold_in_any_batch(linear):
+    model, x, y = linear
+    network = model.module().cuda()
+    with torch.autocast("cuda"):
+        result = search("manifold", network, x, y)
+        for size in (1, 5, 12):
+            assert (torch.cat([network(part) for part in result.adversarials.split(size)]).argmax(1).cpu() != y).all()
+    assert typical(result.distances) < 1.3 * typical(search("manifold", network, x, y).distances)
+
+
+def test_through_art_the_batches_suit_the_device(linear):
+    model, x, y = linear
+    sizes = []
+    network = Then(model.module(), lambda scores: sizes.append(len(scores)) or scores)
+    classifier = PyTorchClassifier(network, torch.nn.CrossEntropyLoss(), SHAPE, 4, clip_values=(0, 1))
+    found = fm.resolve("ART attack", "hsja")(classifier, max_queries=400, verbose=False).generate(x.numpy(), y.numpy())
+    assert (model.labels(found) != y.numpy()).all()
+    assert max(sizes) > 256
+
+
+@pytest.mark.parametrize("kind", ["module", "fixed.pt2", "traced.pt"])
+def test_a_model_is_moved_there_as_a_copy(kind, tmp_path):
+    network, x = small_network(), small_images()
+    given = saved(kind, network, tmp_path)
+    assert load(given, device="cuda").accelerated
+    assert evaluate(given, x, network(x).argmax(1), device="cuda").clean_accuracy.value == 1
+    assert next(network.parameters()).is_cpu
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"white_box": True},
+        {"norm": "linf", "levels": 256},
+        {"targets": "next"},
+        {"workers": 2},
+        {"queries": None, "total_queries": 1500, "epsilons": 0.1},
+        {"attacks": ["foolbox-hsja", "art-hsja", "sign-opt+dct:4"]},
+    ],
+    ids=lambda settings: "-".join(settings),
+)
+def test_a_whole_evaluation(settings, linear, tmp_path):
+    model, x, y = linear
+    evaluation = evaluate(model.module(), x, y, device="cuda", out=tmp_path, **settings)
+    assert evaluation.clean_accuracy.value == 1
+    for attack in evaluation.attacks:
+        found = torch.stack([evaluation.adversarial(attack, index) for index in range(len(x))])
+        assert (model.labels(found) != y.numpy()).all()
+    assert evaluation.report.exists()
+
+
+@pytest.mark.parametrize("first", ["cpu", "cuda"])
+def test_a_larger_budget_buys_only_the_difference(first, linear, tmp_path):
+    model, x, y = linear
+    sizes = []
+    network = Then(model.module(), lambda scores: sizes.append(len(scores)) or scores)
+    evaluate(network, x, y, device=first, queries=300, out=tmp_path)
+    sizes.clear()
+    evaluate(network, x, y, device="cuda", queries=600, out=tmp_path)
+    assert 250 < sum(sizes) / len(x) < 345
+
+
+def test_a_stock_attack_repeats_and_leaves_its_generator():
+    model, x = foolbox.PyTorchModel(small_network(), (0, 1), "cuda"), small_images(2).cuda()
+    before, stock = torch.cuda.get_rng_state(), foolbox.attacks.HopSkipJumpAttack()
+    runs = [fm.Reduced(stock, None, max_queries=300, seed=0).run(model, x, model(x).argmax(1)) for _ in range(2)]
+    assert runs[0].equal(runs[1])
+    assert torch.cuda.get_rng_state().equal(before)
+
+
+def test_a_named_surrogate_takes_the_device():
+    surrogates = [as_reducers("surrogate:resnet18.a1_in1k", device)[0] for device in (None, "cpu")]
+    assert [next(surrogate.model.parameters()).device.type for surrogate in surrogates] == ["cuda", "cpu"]
+
+
+def test_fid_is_that_of_a_cpu(photos, tmp_path):
+    torch.manual_seed(0)
+    torch.save(torchvision.models.inception_v3(aux_logits=False, init_weights=False).state_dict(), tmp_path / "net.pt")
+    nearby = (photos + 0.002 * torch.randn_like(photos)).clamp(0, 1)
+    here, there = (fm.fid(photos, nearby, weights=tmp_path / "net.pt", device=device) for device in ("cpu", "cuda"))
+    assert there == pytest.approx(here, rel=1e-2, abs=0)
