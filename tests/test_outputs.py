@@ -22,7 +22,7 @@ import art_manifold as am
 import foolbox_manifold as fm
 from foolbox_manifold.core.labels import ABSTAINED, class_indices
 
-from .models import Linear, mean_colour_maps, quietly
+from .models import Linear, mean_colour_maps, quietly, search
 from .victims import Then, evaluate, labels_from, load, small_images, small_network
 
 MIRRORED = np.array([[0.2] * 4, [0.8] * 4], np.float32), np.array([0, 1])
@@ -224,6 +224,29 @@ def test_an_autoencoder_fits_under_inference_mode():
     with torch.inference_mode():
         fitted = fm.Autoencoder.fit(small_images(), steps=3, verbose=False)
     torch.testing.assert_close(fitted.network.state_dict(), expected.network.state_dict())
+
+
+@pytest.mark.parametrize("norm", ["l2", "linf"])
+def test_the_callers_autocast_reaches_the_model_and_not_the_search(norm, framework):
+    model = Linear((3, 16, 16))
+    x, y = model.data()
+    expected, seen = search(framework, "manifold", model, x, y, norm=norm), set()
+    model.watch = lambda _: seen.add(torch.is_autocast_enabled("cpu") and torch.get_autocast_dtype("cpu"))
+    with torch.autocast("cpu", torch.float16):
+        found = search(framework, "manifold", model, x, y, norm=norm)
+    np.testing.assert_array_equal(found.adversarials, expected.adversarials)
+    assert seen == {torch.float16}
+
+
+def test_autocast_changes_no_reducer_and_no_fid(photos):
+    def measure():
+        autoencoder = fm.Autoencoder.fit(small_images(), steps=3, verbose=False).network.state_dict()
+        score = fm.fid(photos[:2], photos[:2] * 0.99, weights="torchvision", device="cpu")
+        return autoencoder, fm.PCA.fit(small_images(), 4).components, float(score)
+
+    expected = measure()
+    with torch.autocast("cpu"):
+        torch.testing.assert_close(measure(), expected, rtol=0, atol=0)
 
 
 def test_the_foolbox_attacks_need_no_git():

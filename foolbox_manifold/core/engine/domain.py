@@ -53,6 +53,8 @@ class Domain:
             if not (to_torch(mask) >= 0).all():
                 raise ValueError("mask must hold 0 where a value is fixed and a positive number elsewhere")
             self._free = self._broadcast("mask", to_torch(mask) != 0, originals.shape, torch.bool)
+        # A tensor, since CUDA multiplies by the reciprocal of a plain number, and misses whole levels by a bit.
+        self._top_level = self._span.new_tensor((levels or 2) - 1)
         self._rounding = self._rounding_thresholds()
         self._check_mask_on_grid()
 
@@ -117,7 +119,7 @@ class Domain:
         return broadcast.contiguous() if dtype is None else broadcast
 
     def _on_grid(self, points: Tensor, rounding: Tensor | float) -> Tensor:
-        top = (self.levels or 2) - 1
+        top = self._top_level
         level = ((points - self.lower) / self._span.clamp_min(1e-30) * top + rounding).floor_()
         # In this order, 0..1 gives exactly level / 255 and 0..255 gives whole numbers.
         return (level * self._span / top + self.lower).clamp_(self.lower, self.upper)

@@ -86,6 +86,8 @@ class Driver:
             reducer.check(domain.shape)
 
         self.queries = 0
+        self._device_type = domain.originals.device.type
+        self._autocast = torch.is_autocast_enabled(self._device_type)
         self._accelerated = task.accelerated or not domain.originals.is_cpu
         self._batch_size = full_batch(plan.batch_size, domain.size, self._accelerated, task.concurrency)
         self.noise = task.noise or ModelNoise()
@@ -98,10 +100,12 @@ class Driver:
 
     def step(self) -> list[Outcome]:
         """Answer one batch, and give the images that have finished. If the oracle raises, nothing has changed."""
-        self._start_images()
-        pieces = self._next_batch()
-        if pieces:
-            self._serve(pieces)
+        # The caller's autocast is meant for the model. The search's own products need all of float32's digits.
+        with torch.autocast(self._device_type, enabled=False):
+            self._start_images()
+            pieces = self._next_batch()
+            if pieces:
+                self._serve(pieces)
         for image, _ in pieces:
             self._live[image.index] = self._live.pop(image.index)
         finished = [self._outcome(image) for image in self._live.values() if not image.stream.waiting]
@@ -175,7 +179,8 @@ class Driver:
 
     def _ask(self, points: Tensor, owners: list[_Image]) -> list[bool | None]:
         purposes = [image.stream.request.purpose for image in owners]
-        verdicts = self._task.oracle(Queries(points, [image.index for image in owners], purposes))
+        with torch.autocast(self._device_type, enabled=self._autocast):
+            verdicts = self._task.oracle(Queries(points, [image.index for image in owners], purposes))
         self.queries += len(owners)
         return verdicts
 

@@ -50,7 +50,9 @@ class Inception(nn.Module):
         if images.shape[1] not in (1, 3):
             raise ValueError(f"Inception takes grayscale or RGB images, not {images.shape[1]} channels")
         rgb = (2 * images - 1).expand(-1, 3, -1, -1).contiguous(memory_format=torch.channels_last)
-        maps: Tensor = self.layers(functional.interpolate(rgb, (299, 299), mode="bilinear"))
+        # Half precision would round away much of a small perturbation.
+        with torch.autocast(images.device.type, enabled=False):
+            maps: Tensor = self.layers(functional.interpolate(rgb, (299, 299), mode="bilinear"))
         return maps
 
 

@@ -95,7 +95,12 @@ class Autoencoder(Reducer):
         check_count("the number of images", len(data))
         for batch in data.split(batch_size):
             unit_images(batch, bounds)
-        with torch.random.fork_rng(devices=[]), torch.inference_mode(False), torch.enable_grad():
+        with (
+            torch.random.fork_rng(devices=[]),
+            torch.inference_mode(False),
+            torch.enable_grad(),
+            torch.autocast(data.device.type, enabled=False),
+        ):
             torch.default_generator.manual_seed(seed)
             network = Network(*channels_first(data).shape[1:]).to(data.device)
             optimizer = torch.optim.Adam(network.parameters())

@@ -39,8 +39,9 @@ class PCA(Reducer):
         rows = rows - rows.mean(0)
         # The smaller Gram matrix has the same spectrum.
         few = len(rows) < rows.shape[1]
-        top = torch.linalg.eigh(rows @ rows.T if few else rows.T @ rows).eigenvectors[:, -components:].flip(1).T
-        return cls(unit_rows(top @ rows if few else top).reshape(-1, *data.shape[1:]))
+        with torch.autocast(rows.device.type, enabled=False):
+            top = torch.linalg.eigh(rows @ rows.T if few else rows.T @ rows).eigenvectors[:, -components:].flip(1).T
+            return cls(unit_rows(top @ rows if few else top).reshape(-1, *data.shape[1:]))
 
     def save(self, path: PathLike) -> None:
         """Write one safetensors file."""
