@@ -9,10 +9,14 @@ import torch
 import torchvision
 from art.estimators.classification import PyTorchClassifier
 
+import art_manifold as am
 import foolbox_manifold as fm
+from foolbox_manifold import analysis
+from foolbox_manifold.analysis.subspaces import METHODS
+from foolbox_manifold.core.engine.driver import full_batch
 from foolbox_manifold.core.reducers import as_reducers
 
-from .models import NAMES, NAMES_AND_NORMS, NORMS, Linear, evaluate, quietly
+from .models import NAMES, NAMES_AND_NORMS, NORMS, Linear, evaluate, mean_colour_maps, quietly
 from .test_curved_victim import BOUNDS, distortion
 from .test_model_kinds import saved
 from .victims import Then, load, small_images, small_network
@@ -99,14 +103,14 @@ def test_results_under_autocast_hold_in_any_batch(linear):
     assert typical(result.distances) < 1.3 * typical(search("manifold", network, x, y).distances)
 
 
-def test_through_art_the_batches_suit_the_device(linear):
-    model, x, y = linear
-    sizes = []
+def test_through_art_the_batches_suit_the_device():
+    model, sizes = Linear(SHAPE), []
+    x, y = model.data(300)
     network = Then(model.module(), lambda scores: sizes.append(len(scores)) or scores)
     classifier = PyTorchClassifier(network, torch.nn.CrossEntropyLoss(), SHAPE, 4, clip_values=(0, 1))
-    found = fm.resolve("ART attack", "hsja")(classifier, max_queries=400, verbose=False).generate(x.numpy(), y.numpy())
-    assert (model.labels(found) != y.numpy()).all()
-    assert max(sizes) > 256
+    found = am.ManifoldAttack(classifier, max_queries=60, seed=0, verbose=False).generate(x, y)
+    assert (model.labels(found) != y).all()
+    assert max(sizes) >= len(x) > full_batch(None, x[0].size, accelerated=False, concurrency=1)
 
 
 @pytest.mark.parametrize("kind", ["module", "fixed.pt2", "traced.pt"])
@@ -138,6 +142,53 @@ def test_a_whole_evaluation(settings, linear, tmp_path):
         found = torch.stack([evaluation.adversarial(attack, index) for index in range(len(x))])
         assert (model.labels(found) != y.numpy()).all()
     assert evaluation.report.exists()
+
+
+@pytest.mark.parametrize("kind", ["module", "foolbox", "art", "dataset"])
+def test_the_data_may_be_there_too(kind, linear, tmp_path):
+    model, x, y = linear
+    network, x, y = model.module().cuda(), x.cuda(), y.cuda()
+    given = {
+        "module": (network, x, y),
+        "foolbox": (foolbox.PyTorchModel(network, (0, 1), "cuda"), x, y),
+        "art": (PyTorchClassifier(network, torch.nn.CrossEntropyLoss(), SHAPE, 4, clip_values=(0, 1)), x, y),
+        "dataset": (network, torch.utils.data.TensorDataset(x, y)),
+    }
+    evaluation = evaluate(*given[kind], targets=y.roll(1), white_box=True, fid_dims=mean_colour_maps, out=tmp_path)
+    assert evaluation.clean_accuracy.value == 1
+    assert evaluation.fid
+
+
+def test_foolboxs_own_call_with_the_fid_criterion_and_a_stored_result(linear, tmp_path):
+    model, x, y = linear
+    fmodel, x, y = foolbox.PyTorchModel(model.module(), (0, 1), "cuda"), x.cuda(), y.cuda()
+    criterion = foolbox.Misclassification(y) & fm.FIDCriterion(x, 1e3, per_image=True, dims=mean_colour_maps)
+    attack = fm.ManifoldAttack(max_queries=200, seed=0, verbose=False)
+    assert attack(fmodel, x, criterion, epsilons=[0.0, 10.0])[2].tolist() == [[False] * 12, [True] * 12]
+    result = attack.search(fmodel, x, y, keep_at=[50])
+    result.save(tmp_path / "result")
+    assert fm.Result.load(tmp_path / "result").adversarials_at(50).equal(result.adversarials_at(50).cpu())
+    assert fm.FID(x, mean_colour_maps).report(result.adversarials)
+
+
+def test_the_analyses_agree_with_a_cpus(linear):
+    model, images, labels = linear
+
+    def measure(device):
+        network, x, y = model.module().to(device), images.to(device), labels.to(device)
+        directions = [
+            analysis.adversarial_directions(network, x, y),
+            analysis.legitimate_directions(x, labels, x, labels),
+            analysis.class_mean_perturbation(x, labels == labels[0], 1),
+        ]
+        distances = [analysis.minimum_distance(network, x, each) for each in directions]
+        spaces = [analysis.adversarial_subspace(network, x[0], int(y[0]), 1, method=way, most=4) for way in METHODS]
+        assert analysis.random_directions(network, x).device == x.device
+        assert analysis.gradient_deviation(network, x, y, fm.HopSkipJumpAttack(seed=0)).cosine.min() > 0
+        assert analysis.Smoothed(network, 1e-6, 3)(x).argmax(1).equal(y)
+        return np.concatenate([*distances, [space.dimension > 0 for space in spaces]])
+
+    np.testing.assert_allclose(measure("cuda"), measure("cpu"), rtol=1e-2)
 
 
 @pytest.mark.parametrize("first", ["cpu", "cuda"])

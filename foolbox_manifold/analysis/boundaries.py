@@ -23,7 +23,8 @@ RANDOM_TRIALS = 100
 def legitimate_directions(inputs: Any, labels: Any, data: Any, data_labels: Any) -> Any:
     """Unit directions to the closest point of `data` that has another label."""
     points, pool = to_torch(inputs), to_torch(data)
-    alike = class_indices(labels, len(points))[:, None] == class_indices(data_labels, len(pool))
+    own, others = class_indices(labels, len(points)), class_indices(data_labels, len(pool))
+    alike = own.to(points.device)[:, None] == others.to(points.device)
     if alike.all(1).any():
         raise ValueError("data must hold a point of another class for every input")
     gaps = torch.cdist(points.flatten(1), pool.flatten(1)).masked_fill(alike, math.inf)
