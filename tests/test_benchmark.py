@@ -32,7 +32,7 @@ def tables(out):
 
 def test_make_benchmark_writes_the_table_and_resumes(data, tmp_path, monkeypatch):
     out = tmp_path / "my runs"
-    variables = [f"MODEL={MODEL}", f"DATA={data}", f"OUT={out}", "ARGS=--queries 100 200"]
+    variables = [f"MODEL={MODEL}", f"DATA={data}", f"OUT={out}", "ARGS=--queries 100 200 --device cpu"]
     make = ["make", "--dry-run", "--silent", "--old-file=.venv/.dev", "benchmark", *variables]
     recipe = subprocess.check_output(make, cwd=Path(__file__).parents[1], text=True)
     _, _, module, *arguments = shlex.split(recipe.replace("\\\n", ""))
@@ -45,7 +45,7 @@ def test_make_benchmark_writes_the_table_and_resumes(data, tmp_path, monkeypatch
     for table, norm, attack, unit in [(l2, "l2", "seri", 1), (linf, "linf", "adba", 255)]:
         assert list(table[200]) == ["queries", *queries.ATTACKS[norm], "saving"]
         for budget in (100, 200):
-            alone = fm.evaluate(MODEL, data, None, attack, norm=norm, queries=budget, verbose=False)
+            alone = fm.evaluate(MODEL, data, None, attack, norm=norm, queries=budget, device="cpu", verbose=False)
             expected = unit * np.sqrt(alone.distances(attack)[1:].prod())
             assert float(table[budget][attack]) == pytest.approx(expected, rel=0.01 if attack == "seri" else 0.1)
 

@@ -153,7 +153,7 @@ def test_the_criterion_judges_results_and_art_agrees(per_image, model):
 
 def test_the_criterion_with_a_stock_attack(model):
     x, y = map(torch.tensor, model.data())
-    fmodel, attack = foolbox.PyTorchModel(model.module(), (0, 1)), foolbox.attacks.L2PGD(random_start=False)
+    fmodel, attack = foolbox.PyTorchModel(model.module(), (0, 1), "cpu"), foolbox.attacks.L2PGD(random_start=False)
     for threshold, expected in [(1e3, True), (1e-12, False)]:
         near = fm.FIDCriterion(x, threshold, weights="torchvision")
         clipped = attack(fmodel, x, y, epsilons=2.0)[1]

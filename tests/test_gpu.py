@@ -113,13 +113,18 @@ def test_through_art_the_batches_suit_the_device():
     assert max(sizes) >= len(x) > full_batch(None, x[0].size, accelerated=False, concurrency=1)
 
 
-@pytest.mark.parametrize("kind", ["module", "fixed.pt2", "traced.pt"])
+@pytest.mark.parametrize("kind", ["module", "scripted", "program", "fixed.pt2", "traced.pt", "frozen.pt"])
 def test_a_model_is_moved_there_as_a_copy(kind, tmp_path):
     network, x = small_network(), small_images()
     given = saved(kind, network, tmp_path)
     assert load(given, device="cuda").accelerated
     assert evaluate(given, x, network(x).argmax(1), device="cuda").clean_accuracy.value == 1
     assert next(network.parameters()).is_cpu
+
+
+def test_a_tensor_that_stays_behind_is_named_as_the_cause():
+    with pytest.raises(ValueError, match="--device cpu"):
+        evaluate(Then(small_network(), torch.ones(4).add), small_images(), device="cuda")
 
 
 @pytest.mark.parametrize(

@@ -129,7 +129,7 @@ def test_gradients_are_the_networks_and_leave_it_none(kind, tmp_path):
     }
     victim = load(wrap[kind]() if kind in wrap else saved(kind, network, tmp_path))
     with victim.undisturbed():
-        (victim.differentiable()(x) * weights).sum().backward()
+        (victim.differentiable()(x.to(victim.device)).cpu() * weights).sum().backward()
     torch.testing.assert_close(x.grad, expected)
     assert all(weight.grad is None for weight in network.parameters())
 
@@ -327,6 +327,22 @@ def test_a_missing_extra_gives_the_install_command(model, library, extra, tmp_pa
     monkeypatch.setitem(sys.modules, library, None)
     with pytest.raises(ImportError, match=rf'pip install "foolbox-manifold\[{extra}\]"'):
         load(model)
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Expected all tensors to be on the same device, but found at least two devices, cuda:0 and cpu!",
+        "Input type (torch.cuda.FloatTensor) and weight type (torch.FloatTensor) should be the same",
+        "can't convert cuda:0 device type tensor to numpy. Use Tensor.cpu() to copy the tensor to host memory first.",
+    ],
+)
+def test_a_model_that_cannot_follow_its_inputs_to_a_gpu_is_told_how_to_stay(message):
+    def fail(_):
+        raise RuntimeError(message)
+
+    with pytest.raises(ValueError, match=r"on another device .* \(--device cpu\)"):
+        evaluate(Then(small_network(), fail), small_images())
 
 
 def test_the_best_device_is_a_gpu_where_there_is_one(monkeypatch, tmp_path):

@@ -27,7 +27,7 @@ class Borrowed:
         assert self.module is not None
         if is_at(device_of(self.module), device):
             return self.module
-        moved = copy.deepcopy(self.module).to(device).requires_grad_(False)
+        moved = copy.deepcopy(self.module).to(device)
         switch_to_eval(moved)
         return moved
 

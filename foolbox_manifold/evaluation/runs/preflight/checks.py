@@ -15,6 +15,7 @@ from .input_checks import check_labelled, check_unlabelled
 from .sample import Sample
 
 ABOUT_SHAPES = re.compile(r"\b((re)?shapes?|(?<!batch )sizes?|dimensions?|channels?|features|\dD)\b", re.IGNORECASE)
+ABOUT_DEVICES = re.compile(r"same device|device type tensor|Input type.*(cuda|MPS)")
 
 
 def check_setup(victim: Victim, data: Data, classes: ClassNames) -> Labelling:
@@ -48,6 +49,11 @@ def _ask_first(sample: Sample) -> None:
     except Exception as error:
         *_, (frame, _) = traceback.walk_tb(error.__traceback__)
         is_ours = frame.f_globals.get("__name__", "").startswith("foolbox_manifold.")
+        if ABOUT_DEVICES.search(str(error)):
+            raise ValueError(
+                f"a part of the model is on another device than its inputs: {in_brief(error)}; register its "
+                "tensors as buffers so that they move with it, or run it on the CPU (--device cpu)"
+            ) from error
         if is_ours or isinstance(error, OSError) or not ABOUT_SHAPES.search(str(error)):
             raise
         advice = "give the shape that it takes (--shape)"
