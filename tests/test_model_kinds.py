@@ -22,7 +22,15 @@ from torchvision.transforms.functional import to_pil_image, to_tensor
 import foolbox_manifold as fm
 from foolbox_manifold.core.devices import best_device
 
-from .victims import Then, labels_from, load, sent_to_a_worker, small_images, small_network
+from .victims import (
+    Then,
+    evaluate,
+    labels_from,
+    load,
+    sent_to_a_worker,
+    small_images,
+    small_network,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
 MEAN, STD = [0.2, 0.5, 0.7], [0.1, 0.5, 2.0]
