@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from foolbox_manifold.core.algorithms import Algorithm
 from foolbox_manifold.core.arrays import is_8_bit
 from foolbox_manifold.core.art_classifiers import (
+    cuda_device_of,
     declared_channels_last,
     is_accelerated,
     is_black_box,
@@ -35,7 +36,7 @@ class HardLabelAttack(EvasionAttack):
     """The base class of our ART attacks. All of them take these settings.
 
     Args:
-        estimator: Any ART classifier. It is asked through `predict`, so its defences run.
+        estimator: Any ART classifier. Its defences run on every query, as in `predict`.
         targeted: Whether `y` holds the classes to reach, not the true ones.
         norm: 2, or "inf" or `np.inf`.
         reducer: The space to search: a `Reducer`, or a name such as "bilinear:16".
@@ -141,6 +142,7 @@ class HardLabelAttack(EvasionAttack):
             threshold=early_stop,
             keep_at=keep_at,
             accelerated=is_accelerated(estimator),
+            device=cuda_device_of(estimator),
         )
         plan = self.plan()
         if is_black_box(estimator) and plan.levels is None and is_8_bit(inputs, task.bounds):

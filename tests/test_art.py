@@ -11,7 +11,9 @@ import numpy as np
 import pytest
 import torch
 from art.attacks import evasion
-from art.defences.preprocessor import FeatureSqueezing
+from art.defences.postprocessor import Rounded
+from art.defences.preprocessor import FeatureSqueezing, SpatialSmoothing
+from art.defences.preprocessor.preprocessor import PreprocessorPyTorch
 from art.defences.trainer import AdversarialTrainer
 from art.estimators.classification import PyTorchClassifier, SklearnClassifier
 from art.metrics import adversarial_accuracy, empirical_robustness, metrics
@@ -19,6 +21,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 import art_manifold as am
 import foolbox_manifold as fm
+from foolbox_manifold.core.art_classifiers import predict_labels
 
 from .models import NAMES, NORMS, Linear
 
@@ -80,6 +83,38 @@ def test_a_preprocessing_defence_is_part_of_the_victim(name, model):
     x, _ = model.data()
     adversarials = make(name, defended).generate(x)
     assert (defended.predict(adversarials).argmax(1) != defended.predict(x).argmax(1)).all()
+
+
+class Mirror(PreprocessorPyTorch):
+    def forward(self, x, y=None):
+        return x.flip(-1), y
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"preprocessing": None},
+        {"preprocessing": ([0.1, 0.2, 0.3], [0.5, 1, 2])},
+        {"preprocessing_defences": Mirror()},
+        {"preprocessing_defences": SpatialSmoothing(channels_first=True)},
+        {"postprocessing_defences": Rounded(decimals=1)},
+    ],
+    ids=["bare", "standardised", "torch defence", "NumPy defence", "postprocessing"],
+)
+def test_a_pytorch_classifiers_labels_are_those_of_predict(settings, model):
+    layers = torch.nn.Hardtanh(0.35, 0.65, inplace=True), torch.nn.Dropout(), model.module(), torch.nn.Softmax(1)
+    network, loss = torch.nn.Sequential(*layers).train(), torch.nn.CrossEntropyLoss()
+    classifier = PyTorchClassifier(network, loss, model.shape, 4, clip_values=(0, 1), **settings)
+    x, _ = model.data(200)
+    points = torch.tensor(x)
+    assert predict_labels(classifier, points).tolist() == classifier.predict(x).argmax(1).tolist()
+    assert points.equal(torch.tensor(x))
+
+
+def test_a_predict_that_the_user_replaced_is_asked(classifier, model):
+    x, _ = model.data(20)
+    classifier.predict = lambda points, batch_size: -model.scores(points)
+    assert predict_labels(classifier, torch.tensor(x)).tolist() == model.scores(x).argmin(1).tolist()
 
 
 @pytest.mark.parametrize("pool_size", [0, 1])

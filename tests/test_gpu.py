@@ -5,8 +5,10 @@ from functools import partial
 import foolbox
 import numpy as np
 import pytest
+import timm
 import torch
 import torchvision
+from art.defences.preprocessor import SpatialSmoothing
 from art.estimators.classification import PyTorchClassifier
 
 import art_manifold as am
@@ -37,6 +39,10 @@ def search(name, network, x, criterion, device="cuda", call=None, **settings):
     return quietly(attack.search, foolbox.PyTorchModel(network, (0, 1), device), x.to(device), criterion, **call or {})
 
 
+def in_art(network, **settings):
+    return PyTorchClassifier(network, torch.nn.CrossEntropyLoss(), SHAPE, 4, clip_values=(0, 1), **settings)
+
+
 def typical(distances):
     return np.exp(np.log(distances).mean())
 
@@ -44,12 +50,17 @@ def typical(distances):
 @pytest.mark.parametrize(("name", "norm"), NAMES_AND_NORMS)
 def test_an_attack_does_as_well_as_on_a_cpu(name, norm, linear):
     model, x, y = linear
-    here, there = (search(name, model.module(), x, y, device, constraint=norm) for device in ("cpu", "cuda"))
-    assert there.adversarials.is_cuda
-    assert (model.labels(there.adversarials.cpu()) != y.numpy()).all()
-    assert there.queries.max() <= 400
-    assert typical(there.distances) < 1.3 * typical(here.distances)
-    assert not there.model_is_random
+    # A GPU draws other probes from a seed, and Sign-OPT's figure differs by over a third from seed to seed.
+    here, there = (
+        [search(name, model.module(), x, y, device, constraint=norm, seed=seed) for seed in range(4)]
+        for device in ("cpu", "cuda")
+    )
+    for result in there:
+        assert result.adversarials.is_cuda
+        assert (model.labels(result.adversarials.cpu()) != y.numpy()).all()
+        assert result.queries.max() <= 400
+        assert not result.model_is_random
+    assert typical([each.distances for each in there]) < 1.3 * typical([each.distances for each in here])
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -107,10 +118,44 @@ def test_through_art_the_batches_suit_the_device():
     model, sizes = Linear(SHAPE), []
     x, y = model.data(300)
     network = Then(model.module(), lambda scores: sizes.append(len(scores)) or scores)
-    classifier = PyTorchClassifier(network, torch.nn.CrossEntropyLoss(), SHAPE, 4, clip_values=(0, 1))
-    found = am.ManifoldAttack(classifier, max_queries=60, seed=0, verbose=False).generate(x, y)
+    found = am.ManifoldAttack(in_art(network), max_queries=60, seed=0, verbose=False).generate(x, y)
     assert (model.labels(found) != y).all()
     assert max(sizes) >= len(x) > full_batch(None, x[0].size, accelerated=False, concurrency=1)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_through_art_the_search_runs_there_as_through_foolbox(name, linear):
+    model, x, _ = linear
+    x, mask = (x * 255).round() / 255, torch.arange(16) > 1
+    targets, settings = torch.from_numpy(model.labels(x)).roll(1), {"max_queries": 200, "seed": 0, "levels": 256}
+    criterion, call = foolbox.TargetedMisclassification(targets), {"mask": mask, "pool": x, "keep_at": [100]}
+    expected = search(name, model.module(), x, criterion, call=call, constraint=NORMS[name][0], **settings)
+    attack = fm.resolve("ART attack", name)(in_art(model.module()), targeted=True, verbose=False, **settings)
+    found = quietly(attack.search, x.numpy(), targets.numpy(), mask=mask.numpy(), x_init=x.numpy(), keep_at=[100])
+    np.testing.assert_array_equal(found.adversarials, expected.adversarials.cpu())
+    np.testing.assert_array_equal(found.adversarials_at(100), expected.adversarials_at(100).cpu())
+
+
+def test_through_art_the_gpu_holds_only_the_images_under_way():
+    model = Linear(SHAPE)
+    attack = am.ManifoldAttack(in_art(model.module()), max_queries=10, batch_size=8, seed=0, verbose=False)
+
+    def peak(count):
+        torch.cuda.reset_peak_memory_stats()
+        quietly(attack.generate, *model.data(count))
+        return torch.cuda.max_memory_allocated()
+
+    few = peak(20)
+    assert peak(420) - few < model.data(400)[0].nbytes / 4
+
+
+def test_an_art_defence_in_numpy_runs_beside_the_gpu(linear, tmp_path):
+    model, x, _ = linear
+    classifier = in_art(model.module(), preprocessing_defences=SpatialSmoothing(channels_first=True))
+    y = classifier.predict(x.numpy()).argmax(1)
+    evaluation = evaluate(classifier, x, y, white_box=True, out=tmp_path)
+    found = torch.stack([evaluation.adversarial("manifold", index) for index in range(len(x))])
+    assert (classifier.predict(found.numpy()).argmax(1) != y).all()
 
 
 @pytest.mark.parametrize("kind", ["module", "scripted", "program", "fixed.pt2", "traced.pt", "frozen.pt"])
@@ -156,7 +201,7 @@ def test_the_data_may_be_there_too(kind, linear, tmp_path):
     given = {
         "module": (network, x, y),
         "foolbox": (foolbox.PyTorchModel(network, (0, 1), "cuda"), x, y),
-        "art": (PyTorchClassifier(network, torch.nn.CrossEntropyLoss(), SHAPE, 4, clip_values=(0, 1)), x, y),
+        "art": (in_art(network), x, y),
         "dataset": (network, torch.utils.data.TensorDataset(x, y)),
     }
     evaluation = evaluate(*given[kind], targets=y.roll(1), white_box=True, fid_dims=mean_colour_maps, out=tmp_path)
@@ -215,8 +260,9 @@ def test_a_stock_attack_repeats_and_leaves_its_generator():
     assert torch.cuda.get_rng_state().equal(before)
 
 
-def test_a_named_surrogate_takes_the_device():
-    surrogates = [as_reducers("surrogate:resnet18.a1_in1k", device)[0] for device in (None, "cpu")]
+def test_a_named_surrogate_takes_the_device(tmp_path):
+    timm.models._hub.save_for_hf(timm.create_model("test_resnet"), tmp_path, safe_serialization=True)
+    surrogates = [as_reducers(f"surrogate:local-dir:{tmp_path}", device)[0] for device in (None, "cpu")]
     assert [next(surrogate.model.parameters()).device.type for surrogate in surrogates] == ["cuda", "cpu"]
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from .arrays import to_numpy
@@ -17,9 +18,9 @@ NOT_ONE_HOT = "predict_fn must return one-hot labels or a score for each class"
 
 
 def predict_labels(classifier: Any, points: Tensor) -> Tensor:
-    """Goes through `predict`, where the defences run. Smoothing and `HighConfidence` abstain with a row of zeros."""
+    """With the defences running. Smoothing and `HighConfidence` abstain with a row of zeros."""
     reader = reading_scores(classifier)
-    scores = np.asarray(reader.predict(points.cpu().numpy(), batch_size=len(points)))
+    scores = _scores(reader, points)
     if scores.shape in ((len(points), 1), (len(points),)) and classifier.nb_classes == 2:
         return binary_labels(scores)
     # A subclass's function cannot be watched, so its class indices are known by their copies.
@@ -30,6 +31,21 @@ def predict_labels(classifier: Any, points: Tensor) -> Tensor:
     ):
         raise ValueError(f"{NOT_ONE_HOT}; it gave the same number for every class")
     return top_labels(scores, len(points))
+
+
+def _scores(classifier: Any, points: Tensor) -> NDArray[Any]:
+    if not takes_tensors(classifier) or classifier.postprocessing_defences or "predict" in vars(classifier):
+        return np.asarray(classifier.predict(points.cpu().numpy(), batch_size=len(points)))
+    # The same steps as in `predict`, which would copy the batch between the host and the device three times.
+    with torch.no_grad():
+        return to_numpy(classifier._predict_framework(points.to(classifier.device, copy=True))[0].float())
+
+
+def takes_tensors(classifier: Any) -> bool:
+    """Whether it is ART's own PyTorchClassifier, with all its preprocessing written in torch."""
+    kind = type(classifier)
+    is_stock = kind.__name__ == "PyTorchClassifier" and kind.__module__.startswith("art.")
+    return is_stock and bool(classifier.all_framework_preprocessing)
 
 
 def reading_scores(classifier: Any) -> Any:
@@ -105,6 +121,12 @@ def torch_module_of(classifier: Any) -> torch.nn.Module | None:
 
 def is_black_box(classifier: Any) -> bool:
     return hasattr(classifier, "_predict_fn")
+
+
+def cuda_device_of(classifier: Any) -> torch.device | None:
+    """The GPU of a PyTorch estimator, which is where its search should run too."""
+    device = getattr(classifier, "device", None)
+    return device if isinstance(device, torch.device) and device.type == "cuda" else None
 
 
 def is_accelerated(classifier: Any) -> bool:

@@ -1,7 +1,8 @@
 """The map between the model's inputs and the flat offsets that algorithms work with."""
 
 import math
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -13,11 +14,20 @@ DITHER_MARGIN = 0.02  # keeps a value that is on the grid where it is
 GRID_SLACK = 0.01  # how many levels off the grid a masked value may lie
 
 
+class Original(NamedTuple):
+    """One input on the search's device, with the values that its mask leaves free."""
+
+    values: Tensor
+    free: Tensor
+
+
 class Domain:
     """The originals, and what may be done to them.
 
     An offset is a flat float32 vector, channels first, in units of the widest feature's range. One unit for
     all features keeps an offset's norm proportional to the distance that the caller measures.
+
+    Offsets lie on `device`. The batch stays where it is, since the whole of it may not fit there.
     """
 
     def __init__(
@@ -29,30 +39,30 @@ class Domain:
         mask: Any = None,
         levels: int | None = None,
         norm: Norm = Norm.L2,
+        device: torch.device | None = None,
     ) -> None:
         self.originals = originals = to_torch(inputs)
         if not originals.is_floating_point():
             raise ValueError(f"inputs must be floating point, not {originals.dtype}; cast them to float32")
         if originals.ndim < 2 or 0 in originals.shape[1:]:
             raise ValueError(f"inputs must be a batch, shaped (N, ...); got shape {tuple(originals.shape)}")
-        self.norm, self.levels = norm, levels
+        self.norm, self.levels, self.device = norm, levels, device or originals.device
         self.channels_last = is_channels_last(originals.shape[1:], channels_last)
         self.shape = tuple(self._channels_first(originals).shape[1:])
         self.size = math.prod(self.shape)
         self._precise = torch.promote_types(originals.dtype, torch.float32)
 
-        self.lower, self.upper = (self._broadcast("bounds", b, originals.shape[1:]) for b in bounds)
+        self.lower, self.upper = (self._broadcast("bounds", b, originals.shape[1:]).to(self.device) for b in bounds)
         self._span = self.upper.to(self._precise) - self.lower.to(self._precise)
         self.scale = float(self._span.max())
         if not 0 < self.scale < math.inf or (self._span < 0).any():
             raise ValueError(f"bounds must be finite, with the lower below the upper; got {bounds}")
-        check_within("inputs", originals, self.lower, self.upper)
+        self._check_within_bounds("inputs", originals)
 
-        self._free = None
-        if mask is not None:
-            if not (to_torch(mask) >= 0).all():
-                raise ValueError("mask must hold 0 where a value is fixed and a positive number elsewhere")
-            self._free = self._broadcast("mask", to_torch(mask) != 0, originals.shape, torch.bool)
+        self._is_masked, weights = mask is not None, to_torch(1 if mask is None else mask)
+        if not (weights >= 0).all():
+            raise ValueError("mask must hold 0 where a value is fixed and a positive number elsewhere")
+        self._free = self._broadcast("mask", weights != 0, originals.shape, torch.bool)
         # A tensor, since CUDA multiplies by the reciprocal of a plain number, and misses whole levels by a bit.
         self._top_level = self._span.new_tensor((levels or 2) - 1)
         self._rounding = self._rounding_thresholds()
@@ -72,12 +82,15 @@ class Domain:
         if tensor.shape[1:] != self.originals.shape[1:]:
             expected = ", ".join(map(str, self.originals.shape[1:]))
             raise ValueError(f"{name} must be shaped (n, {expected}) like the inputs; got {tuple(tensor.shape)}")
-        check_within(name, tensor, self.lower, self.upper)
+        self._check_within_bounds(name, tensor)
         return tensor
 
-    def points(self, offsets: Tensor, indices: Tensor) -> tuple[Tensor, list[float]]:
+    def original(self, index: int) -> Original:
+        return Original(self.originals[index].to(self.device).contiguous(), self._free[index].to(self.device))
+
+    def points(self, offsets: Tensor, owners: Sequence[Original]) -> tuple[Tensor, list[float]]:
         """What the model is shown, within bounds, mask and grid, and each point's distance."""
-        originals = self.originals.index_select(0, indices)
+        originals = torch.stack([owner.values for owner in owners])
         steps = offsets.reshape(-1, *self.shape)
         if self.channels_last:
             steps = steps.permute(0, 2, 3, 1).contiguous()
@@ -86,26 +99,29 @@ class Domain:
         points = (originals + steps).clamp_(self.lower, self.upper)
         if self.levels:
             points = self._on_grid(points, self._rounding)
-        if self._free is not None:
-            points = points.where(self._free.index_select(0, indices), originals)
+        if self._is_masked:
+            points = points.where(torch.stack([owner.free for owner in owners]), originals)
         points = points.to(originals.dtype)
         changes = originals.to(self._precise).sub_(points)
         return points, self.norm.of_rows(changes.flatten(1)).tolist()
 
-    def offset_to(self, point: Tensor, index: int) -> Tensor:
-        change = point.to(self._precise) - self.originals[index].to(self._precise)
+    def offset_to(self, point: Tensor, original: Original) -> Tensor:
+        change = point.to(self.device, self._precise) - original.values.to(self._precise)
         return (self._channels_first(change[None]).flatten() / self.scale).float()
 
-    def room(self, index: int) -> tuple[Tensor, Tensor]:
+    def room(self, original: Original) -> tuple[Tensor, Tensor]:
         """The least and the greatest offset of each value. Both are 0 where it is masked."""
-        lower, upper = self.offset_to(self.lower, index), self.offset_to(self.upper, index)
-        if self._free is None:
+        lower, upper = self.offset_to(self.lower, original), self.offset_to(self.upper, original)
+        if not self._is_masked:
             return lower, upper
-        free = self._channels_first(self._free[index][None]).flatten()
+        free = self._channels_first(original.free[None]).flatten()
         return lower * free, upper * free
 
-    def unit_image(self, index: int) -> Tensor:
-        return -self.offset_to(self.lower, index).view(self.shape)
+    def unit_image(self, original: Original) -> Tensor:
+        return -self.offset_to(self.lower, original).view(self.shape)
+
+    def _check_within_bounds(self, name: str, points: Tensor) -> None:
+        check_within(name, points, self.lower.to(points.device), self.upper.to(points.device))
 
     def _channels_first(self, batch: Tensor) -> Tensor:
         return batch.permute(0, 3, 1, 2) if self.channels_last else batch
@@ -130,12 +146,12 @@ class Domain:
         if not self.levels or self.norm is Norm.L2:
             return 0.5
         dither = torch.rand(self.originals.shape[1:], generator=torch.Generator().manual_seed(0))
-        return (DITHER_MARGIN + (1 - 2 * DITHER_MARGIN) * dither).to(self.originals.device)
+        return (DITHER_MARGIN + (1 - 2 * DITHER_MARGIN) * dither).to(self.device)
 
     def _check_mask_on_grid(self) -> None:
-        if not self.levels or self._free is None:
+        if not self.levels or not self._is_masked:
             return
-        for original, free in zip(self.originals, self._free, strict=True):
+        for original, free in map(self.original, range(len(self))):
             error = (self._on_grid(original.to(self._precise), 0.5).to(original.dtype) - original).abs()
             if (error * ~free).max() > GRID_SLACK * self.scale * self.grid_step:
                 raise ValueError(f"masked values lie off the grid of {self.levels} levels; round the inputs first")

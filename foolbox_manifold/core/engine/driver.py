@@ -15,7 +15,7 @@ from ..algorithms import Problem
 from ..checks import check_count
 from ..reducers import bind
 from .auditor import Auditor
-from .domain import Domain
+from .domain import Domain, Original
 from .ledger import Ledger
 from .noise import ModelNoise, Noise
 from .plan import Plan
@@ -42,6 +42,7 @@ class _Image:
     """One that is under way. `verdicts` holds those of its search on the pixel grid, by each point's hash."""
 
     index: int
+    original: Original
     supervisor: Supervisor
     stream: RequestStream[Request, float]
     verdicts: dict[int, bool | None] = field(default_factory=dict)
@@ -63,6 +64,7 @@ class Driver:
             mask=task.mask,
             levels=plan.levels or None,
             norm=plan.norm,
+            device=task.device,
         )
         self.seed = secrets.randbits(32) if plan.seed is None else int(plan.seed)
         for queries in task.keep_at:
@@ -86,9 +88,9 @@ class Driver:
             reducer.check(domain.shape)
 
         self.queries = 0
-        self._device_type = domain.originals.device.type
+        self._device_type = domain.device.type
         self._autocast = torch.is_autocast_enabled(self._device_type)
-        self._accelerated = task.accelerated or not domain.originals.is_cpu
+        self._accelerated = task.accelerated or self._device_type != "cpu"
         self._batch_size = full_batch(plan.batch_size, domain.size, self._accelerated, task.concurrency)
         self.noise = task.noise or ModelNoise()
         self._unstarted = deque[tuple[int, HeadStart | None]]((index, None) for index in range(len(domain)))
@@ -156,8 +158,7 @@ class Driver:
     def _serve(self, pieces: list[tuple[_Image, Tensor]]) -> None:
         owners = [image for image, offsets in pieces for _ in range(offsets.shape[0])]
         offsets = torch.cat([offsets for _, offsets in pieces]) if pieces[1:] else pieces[0][1]
-        indices = torch.tensor([image.index for image in owners], device=offsets.device)
-        points, distances = self.domain.points(offsets, indices)
+        points, distances = self.domain.points(offsets, [image.original for image in owners])
         if math.isnan(sum(distances)):
             raise ValueError("the search produced NaN; check that the reducer returns finite directions")
         if self._plan.levels:
@@ -221,44 +222,45 @@ class Driver:
             lone_calls=task.concurrency == 1,
             is_scout=terms.number % IMAGES_A_SCOUT == 0,
         )
-        image = domain.unit_image(index)
+        original = domain.original(index)
+        image = domain.unit_image(original)
         problem = Problem(
             image,
-            *domain.room(index),
+            *domain.room(original),
             norm=plan.norm,
             grid_step=domain.grid_step,
             targeted=task.targeted,
             subspaces=[bind(reducer, image) for reducer in plan.reducers],
-            offered_starts=lambda: self._offered_starts(index, terms, rng),
+            offered_starts=lambda: (
+                domain.offset_to(start, original) for start in self._offered_starts(index, terms, rng)
+            ),
             rng=rng,
             rounds=lambda: auditor.noise is Noise.ROUNDING,
         )
         if head.adversarial is not None:
-            best = domain.offset_to(head.adversarial.to(domain.originals), index)
+            best = domain.offset_to(head.adversarial.to(domain.originals), original)
             ledger.reset(best, head.history)
             problem = problem.preferring([best])
         supervisor = Supervisor(plan.algorithm, problem, ledger, auditor, self._threshold, head.certified)
-        return _Image(index, supervisor, RequestStream(supervisor.run()))
+        return _Image(index, original, supervisor, RequestStream(supervisor.run()))
 
     def _offered_starts(self, index: int, terms: Terms, rng: np.random.Generator) -> Iterator[Tensor]:
         domain = self.domain
         pool = self._pool if terms.starts is None else terms.starts.to(domain.originals)
         if self._starts is not None:
-            yield domain.offset_to(self._starts[index], index)
+            yield self._starts[index]
         # Shuffled, since pools are often sorted by class.
         for member in rng.permutation(len(pool)):
-            yield domain.offset_to(pool[member], index)
+            yield pool[member]
         if self._task.targeted and not len(pool):
             for other in rng.choice(len(domain), min(len(domain), MOST_BORROWED), replace=False):
-                yield domain.offset_to(domain.originals[other], index)
+                yield domain.originals[other]
 
     def _outcome(self, image: _Image) -> Outcome:
         supervisor, ledger = image.supervisor, image.supervisor.ledger
 
         def point(offset: Tensor | None) -> Tensor | None:
-            if offset is None:
-                return None
-            return self.domain.points(offset[None], torch.tensor([image.index], device=offset.device))[0][0]
+            return None if offset is None else self.domain.points(offset[None], [image.original])[0][0]
 
         return Outcome(
             index=image.index,

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from ..arrays import Floats
@@ -54,6 +55,7 @@ class Task:
         terms: By default each image is numbered by its place in the batch, and has the plan's budget.
         call: Moves every random stream on, for an attack that is called again.
         accelerated: Whether the model runs on a GPU, though the inputs may not be there.
+        device: Where the search runs. By default where the inputs are.
         concurrency: How many calls the model takes at a time. It is given them as one batch, to split evenly.
         noise: What is known of the model already.
     """
@@ -71,6 +73,7 @@ class Task:
     terms: Sequence[Terms] | None = None
     call: int = 0
     accelerated: bool = False
+    device: torch.device | None = None
     concurrency: int = 1
     noise: ModelNoise | None = None
 

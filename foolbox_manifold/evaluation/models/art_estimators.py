@@ -32,6 +32,7 @@ def from_art(classifier: Any, name: str, options: ModelOptions) -> Victim:
         bounds,
         is_channels_last(shape, layout) if shape else layout,
         shape=shape,
+        device=art_classifiers.cuda_device_of(classifier),
         accelerated=art_classifiers.is_accelerated(classifier),
         is_function=art_classifiers.is_black_box(classifier),
         class_names=values and tuple(map(str, values)),
@@ -54,7 +55,7 @@ def _has_gradients(classifier: Any) -> bool:
 def _differentiable(classifier: Any, bounds: Bounds) -> foolbox.Model:
     """The defences run forwards, and backwards ART stands in for those with no gradient, as in its own attacks."""
     reader = art_classifiers.reading_scores(classifier)
-    if type(classifier).__name__ == "PyTorchClassifier" and reader.all_framework_preprocessing:
+    if art_classifiers.takes_tensors(classifier):
         return as_foolbox(lambda x: _two_columns(reader._predict_framework(x)[0]), bounds, reader.device)
 
     def scores(points: Tensor) -> Tensor:

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from itertools import chain, zip_longest
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from ...core.engine import Domain, Queries
@@ -47,8 +46,9 @@ class Witness:
             domain = Domain(
                 original, victim.bounds, channels_last=victim.channels_last, levels=self.levels, norm=Norm.L2
             )
-            offset = domain.offset_to(point, 0) * (1 + leeway if self.adversarial else 1 - leeway)
-            point = domain.points(offset[None], torch.zeros(1, dtype=torch.long))[0][0]
+            owner = domain.original(0)
+            offset = domain.offset_to(point, owner) * (1 + leeway if self.adversarial else 1 - leeway)
+            point = domain.points(offset[None], [owner])[0][0]
         answer = int(victim.predict(point[None].clone().to(victim.device)))
         return bool(self.image.verdict(answer, self.prediction)) == bool(self.adversarial)
 
