@@ -2,11 +2,15 @@
 
 import numpy as np
 import pytest
+import torch
 
 import foolbox_manifold as fm
-from foolbox_manifold.core.engine import Task, label_oracle
+from foolbox_manifold.core.algorithms import Algorithm
+from foolbox_manifold.core.engine import Plan, Task, label_oracle
 from foolbox_manifold.core.engine import search as run_engine
+from foolbox_manifold.core.engine.requests import Purpose
 from foolbox_manifold.core.labels import top_labels
+from foolbox_manifold.core.norms import Norm
 
 from .models import Linear, Noisy, evaluate, labeller, lengths, quietly, search
 
@@ -56,6 +60,48 @@ def test_a_lucky_streak_leaves_no_result_in_a_wide_band(seed):
     x, y = far_from_the_boundary(model)
     result = search("foolbox", "manifold", model, x, y, max_queries=600, seed=seed)
     assert holds_in_any_batch(model, np.asarray(result.adversarials), y).all()
+
+
+class OneGuess(Algorithm):
+    """Asks about one point, at a distance of 0.1."""
+
+    def search(self, problem, trace):
+        yield torch.full((1, 100), 0.01)
+
+
+def confirm_the_guess(holds):
+    """The search's one guess fools the model. After that, `holds` is given a point's distance and its batch's size."""
+
+    def oracle(queries):
+        distances = (queries.points - 0.5).norm(dim=1).tolist()
+        if queries.purposes == [Purpose.SEARCH]:
+            return [distances[0] > 0]
+        return [holds(distance, len(distances)) for distance in distances]
+
+    plan = Plan(OneGuess(), Norm.L2, max_queries=300)
+    return run_engine(plan, Task(torch.full((1, 100), 0.5), (0, 1), oracle, keep_at=[100], accelerated=True))
+
+
+@pytest.mark.parametrize("edge", [0.2, 0.3, 0.5, 1])
+def test_a_band_that_is_wider_than_the_offset_is_cleared(edge):
+    result = confirm_the_guess(lambda distance, _: distance > edge)
+    assert edge < result.distances[0] < 4 * edge
+
+
+def test_a_point_in_a_thin_region_stands():
+    result = confirm_the_guess(lambda distance, _: 0.0999 < distance < 0.1001 or distance > 0.3)
+    assert result.distances[0] == pytest.approx(0.1)
+
+
+def test_the_last_point_that_held_stands_where_the_clearance_overshoots():
+    assert 0.1003 < confirm_the_guess(lambda distance, _: 0.1003 < distance < 0.1012).distances[0] < 0.1012
+
+
+@pytest.mark.parametrize("in_batches_of", [0, 1], ids=["never", "only alone"])
+def test_a_point_that_does_not_hold_again_is_no_success(in_batches_of):
+    with pytest.warns(fm.SearchWarning, match="unconfirmed"):
+        result = confirm_the_guess(lambda distance, batch: batch == in_batches_of and distance < 0.1001)
+    assert (result.status[0], result.success_rate(), result.success_rate(queries=100)) == ("unconfirmed", 0, 0)
 
 
 @pytest.mark.parametrize("name", ["manifold", "hsja"])

@@ -16,7 +16,7 @@ AUDIT_MARGIN = 1e-4  # clear of float32's rounding, but not of coarser rounding 
 RESULT_MARGIN = 3e-3
 LEAST_BAND_MARGIN = 1e-2
 WIDE_MARGIN = 2e-2
-WIDEST_MARGIN = 0.8
+WIDEST_MARGIN = 0.8  # unless the point itself fails
 
 MOST_REPEATS = 8
 FIRST_LONE_AUDIT = 128  # queries; a call for one point is slow, so the earlier audits do without
@@ -45,6 +45,9 @@ class Auditor:
         expects_rounding: True on a GPU, which rounds coarsely by default.
         lone_calls: Whether routine checks may take a model call to themselves.
         is_scout: Whether this image makes one thorough check, on behalf of the others.
+
+    Attributes:
+        refuted: Whether the point that `confirm` was last given failed when it was asked about again.
     """
 
     def __init__(
@@ -62,6 +65,7 @@ class Auditor:
         self._on_grid, self._expects_rounding = on_grid, expects_rounding
         self._lone = Purpose.ALONE if lone_calls else Purpose.AUDIT
         self._is_scout, self._met = is_scout and not on_grid, Noise.NONE
+        self.refuted = False
 
     @property
     def noise(self) -> Noise:
@@ -123,7 +127,9 @@ class Auditor:
         return (yield from _tried(self._outward(best, WIDE_MARGIN)))
 
     def confirm(self, best: Tensor) -> Asking[Held | None]:
-        """The point to return in place of `best`: one that holds in any batch. None leaves `best` as it is."""
+        """The point to return in place of `best`: one that holds in any batch. None leaves `best` as it is,
+        unless it is `refuted`."""
+        self.refuted = False
         if self._ledger.left <= 0:
             return None
         if self._has_band:
@@ -149,7 +155,7 @@ class Auditor:
             witness = close
         if stop - ledger.queries > 0 and not (yield from _holds(witness, self._lone)):
             return held, witness
-        if stop - ledger.queries > 2 and not (yield from _holds_in_company(witness, COMPANIES[0])):
+        if stop - ledger.queries > 2 and not (yield from _holds(witness, company=COMPANIES[0])):
             return held, witness
         if stop - ledger.queries > 0 and max((yield _copies(result, stop - ledger.queries))) == math.inf:
             return held, result
@@ -157,7 +163,7 @@ class Auditor:
 
     def _clear_band(self, best: Tensor) -> Asking[Held | None]:
         """Widen the margin until points within it pass a streak, in batches of every kind."""
-        ledger, streak = self._ledger, 0
+        ledger, streak, held = self._ledger, 0, None
         # Points that lie close together are rounded alike, so a streak within a slight margin would prove little.
         is_doubtful = self.noise is Noise.ROUNDING or ledger.left <= BAND_STREAK
         margin = WIDE_MARGIN if is_doubtful else LEAST_BAND_MARGIN
@@ -168,16 +174,34 @@ class Auditor:
             point = best * (1 + margin * share)
             company = COMPANIES[turn // 2 % len(COMPANIES)]
             if turn % 2 and stop - ledger.queries > len(company):
-                held = yield from _holds_in_company(point, company)
+                held = yield from _tried(point, company=company)
             else:
-                held = yield from _holds(point, Purpose.AUDIT if turn % 4 else self._lone)
+                held = yield from _tried(point, Purpose.AUDIT if turn % 4 else self._lone)
+            if not held and margin == WIDEST_MARGIN and not self.refuted:
+                # Either the adversarial region is thin here, or the band is as wide as the whole offset.
+                if not best.any() or (yield from self._holds_in_every_batch(best, stop)):
+                    return None
+                self.refuted = True
             # A failure at once says that the band is much wider.
-            margin = margin if held else min(margin * (2 if streak > 1 else 3), WIDEST_MARGIN)
+            margin = margin if held else self._widened(margin, 2 if streak > 1 else 3)
             streak = streak + 1 if held else 0
         if ledger.left <= 0:
-            return None
-        margin = min(margin * (1 if streak > BAND_STREAK / 2 else 2), WIDEST_MARGIN)
-        return (yield from _tried(best * (1 + BAND_CLEARANCE * margin)))
+            return held
+        # A refuted point's margin is already half as wide again as any that failed.
+        if not self.refuted:
+            margin = BAND_CLEARANCE * self._widened(margin, 1 if streak > BAND_STREAK / 2 else 2)
+        return (yield from _tried(best * (1 + margin))) or held
+
+    def _widened(self, margin: float, factor: int) -> float:
+        return margin * BAND_CLEARANCE if self.refuted else min(margin * factor, WIDEST_MARGIN)
+
+    def _holds_in_every_batch(self, offset: Tensor, stop: int) -> Asking[bool]:
+        """As far as the queries up to `stop` can tell."""
+        for company in ((), *COMPANIES):
+            purpose = Purpose.AUDIT if company else self._lone
+            if stop - self._ledger.queries > len(company) and not (yield from _holds(offset, purpose, company)):
+                return False
+        return True
 
     def _diagnose(self, point: Tensor, queries: int) -> Asking[None]:
         """Tell rounding from randomness, as close to the boundary as `queries` allow."""
@@ -227,16 +251,11 @@ def _copies(offset: Tensor, copies: int) -> Request:
     return Request(offset.expand(copies, -1), Purpose.AUDIT)
 
 
-def _tried(offset: Tensor, purpose: Purpose = Purpose.AUDIT) -> Asking[Held | None]:
-    (distance,) = yield Request(offset[None], purpose)
+def _tried(offset: Tensor, purpose: Purpose = Purpose.AUDIT, company: tuple[int, ...] = ()) -> Asking[Held | None]:
+    """`company` puts distant points beside it, since dynamic quantisation takes its range from the whole batch."""
+    distance, *_ = yield Request(torch.stack([offset, *(offset * scale for scale in company)]), purpose)
     return (offset, distance) if distance < math.inf else None
 
 
-def _holds(offset: Tensor, purpose: Purpose = Purpose.AUDIT) -> Asking[bool]:
-    return (yield from _tried(offset, purpose)) is not None
-
-
-def _holds_in_company(offset: Tensor, scales: tuple[int, ...]) -> Asking[bool]:
-    """Beside distant points, since dynamic quantisation takes its range from the whole batch."""
-    distance, *_ = yield Request(torch.stack([offset * scale for scale in (1, *scales)]), Purpose.AUDIT)
-    return distance < math.inf
+def _holds(offset: Tensor, purpose: Purpose = Purpose.AUDIT, company: tuple[int, ...] = ()) -> Asking[bool]:
+    return (yield from _tried(offset, purpose, company)) is not None

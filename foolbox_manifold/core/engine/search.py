@@ -22,7 +22,7 @@ from .task import Outcome, Task
 SUSPICIOUSLY_MANY = 8
 CURES = {
     Status.NO_START_FOUND: "That does not show that they are robust: give starting points or more queries.",
-    Status.UNCONFIRMED: "The model's answers are random, and no point held for long enough: give more queries.",
+    Status.UNCONFIRMED: "The model's answers vary, and no point held when asked about again: give more queries.",
 }
 
 

@@ -60,7 +60,7 @@ class Supervisor:
         if self.auditor.noise is Noise.RANDOM:
             status = yield from self._start_over()
         elif ledger.best is None:
-            status = Status.NO_START_FOUND
+            status = Status.UNCONFIRMED if self.auditor.refuted else Status.NO_START_FOUND
         self.status = Status.CRASHED if self.trace.error else status
 
     def _search(self) -> Asking[Status]:
@@ -108,6 +108,8 @@ class Supervisor:
             return
         if held := (yield from self.auditor.confirm(best)):
             self.ledger.settle(*held)
+        elif self.auditor.refuted:
+            self.ledger.reset()
 
     def _start_over(self) -> Asking[Status]:
         ledger, problem, best = self.ledger, self._problem, self.ledger.best
