@@ -9,7 +9,6 @@ import timm
 import torch
 import torchvision
 from art.defences.preprocessor import SpatialSmoothing
-from art.estimators.classification import PyTorchClassifier
 
 import art_manifold as am
 import foolbox_manifold as fm
@@ -21,7 +20,7 @@ from foolbox_manifold.core.reducers import as_reducers
 from .models import NAMES, NAMES_AND_NORMS, NORMS, Linear, evaluate, mean_colour_maps, quietly
 from .test_curved_victim import BOUNDS, distortion
 from .test_model_kinds import saved
-from .victims import Then, load, small_images, small_network
+from .victims import Then, in_art, load, small_images, small_network
 
 pytestmark = [pytest.mark.gpu, pytest.mark.filterwarnings("ignore::FutureWarning")]
 SHAPE = (3, 16, 16)
@@ -37,10 +36,6 @@ def linear():
 def search(name, network, x, criterion, device="cuda", call=None, **settings):
     attack = fm.resolve("attack", name)(**{"max_queries": 400, "seed": 0, "verbose": False, **settings})
     return quietly(attack.search, foolbox.PyTorchModel(network, (0, 1), device), x.to(device), criterion, **call or {})
-
-
-def in_art(network, **settings):
-    return PyTorchClassifier(network, torch.nn.CrossEntropyLoss(), SHAPE, 4, clip_values=(0, 1), **settings)
 
 
 def typical(distances):
@@ -118,7 +113,7 @@ def test_through_art_the_batches_suit_the_device():
     model, sizes = Linear(SHAPE), []
     x, y = model.data(300)
     network = Then(model.module(), lambda scores: sizes.append(len(scores)) or scores)
-    found = am.ManifoldAttack(in_art(network), max_queries=60, seed=0, verbose=False).generate(x, y)
+    found = am.ManifoldAttack(in_art(network, SHAPE), max_queries=60, seed=0, verbose=False).generate(x, y)
     assert (model.labels(found) != y).all()
     assert max(sizes) >= len(x) > full_batch(None, x[0].size, accelerated=False, concurrency=1)
 
@@ -130,7 +125,7 @@ def test_through_art_the_search_runs_there_as_through_foolbox(name, linear):
     targets, settings = torch.from_numpy(model.labels(x)).roll(1), {"max_queries": 200, "seed": 0, "levels": 256}
     criterion, call = foolbox.TargetedMisclassification(targets), {"mask": mask, "pool": x, "keep_at": [100]}
     expected = search(name, model.module(), x, criterion, call=call, constraint=NORMS[name][0], **settings)
-    attack = fm.resolve("ART attack", name)(in_art(model.module()), targeted=True, verbose=False, **settings)
+    attack = fm.resolve("ART attack", name)(in_art(model.module(), SHAPE), targeted=True, verbose=False, **settings)
     found = quietly(attack.search, x.numpy(), targets.numpy(), mask=mask.numpy(), x_init=x.numpy(), keep_at=[100])
     np.testing.assert_array_equal(found.adversarials, expected.adversarials.cpu())
     np.testing.assert_array_equal(found.adversarials_at(100), expected.adversarials_at(100).cpu())
@@ -138,7 +133,7 @@ def test_through_art_the_search_runs_there_as_through_foolbox(name, linear):
 
 def test_through_art_the_gpu_holds_only_the_images_under_way():
     model = Linear(SHAPE)
-    attack = am.ManifoldAttack(in_art(model.module()), max_queries=10, batch_size=8, seed=0, verbose=False)
+    attack = am.ManifoldAttack(in_art(model.module(), SHAPE), max_queries=10, batch_size=8, seed=0, verbose=False)
 
     def peak(count):
         torch.cuda.reset_peak_memory_stats()
@@ -151,7 +146,7 @@ def test_through_art_the_gpu_holds_only_the_images_under_way():
 
 def test_an_art_defence_in_numpy_runs_beside_the_gpu(linear, tmp_path):
     model, x, _ = linear
-    classifier = in_art(model.module(), preprocessing_defences=SpatialSmoothing(channels_first=True))
+    classifier = in_art(model.module(), SHAPE, preprocessing_defences=SpatialSmoothing(channels_first=True))
     y = classifier.predict(x.numpy()).argmax(1)
     evaluation = evaluate(classifier, x, y, white_box=True, out=tmp_path)
     found = torch.stack([evaluation.adversarial("manifold", index) for index in range(len(x))])
@@ -201,7 +196,7 @@ def test_the_data_may_be_there_too(kind, linear, tmp_path):
     given = {
         "module": (network, x, y),
         "foolbox": (foolbox.PyTorchModel(network, (0, 1), "cuda"), x, y),
-        "art": (in_art(network), x, y),
+        "art": (in_art(network, SHAPE), x, y),
         "dataset": (network, torch.utils.data.TensorDataset(x, y)),
     }
     evaluation = evaluate(*given[kind], targets=y.roll(1), white_box=True, fid_dims=mean_colour_maps, out=tmp_path)

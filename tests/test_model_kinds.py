@@ -16,7 +16,6 @@ import torch
 import torchvision
 import transformers
 from art.defences.preprocessor import SpatialSmoothing
-from art.estimators.classification import PyTorchClassifier
 from torchvision.transforms.functional import to_pil_image, to_tensor
 
 import foolbox_manifold as fm
@@ -25,6 +24,7 @@ from foolbox_manifold.core.devices import best_device
 from .victims import (
     Then,
     evaluate,
+    in_art,
     labels_from,
     load,
     sent_to_a_worker,
@@ -38,10 +38,6 @@ MEAN, STD = [0.2, 0.5, 0.7], [0.1, 0.5, 2.0]
 
 def normalised(x):
     return torchvision.transforms.Normalize(MEAN, STD)(x)
-
-
-def in_art(network, **settings):
-    return PyTorchClassifier(network, torch.nn.CrossEntropyLoss(), (3, 8, 8), 4, clip_values=(0, 1), **settings)
 
 
 def saved(kind, network, folder):

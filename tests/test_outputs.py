@@ -14,7 +14,7 @@ import pytest
 import torch
 from art.attacks import evasion
 from art.defences.postprocessor import HighConfidence
-from art.estimators.classification import BlackBoxClassifier, PyTorchClassifier, SklearnClassifier
+from art.estimators.classification import BlackBoxClassifier, SklearnClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
@@ -23,7 +23,7 @@ import foolbox_manifold as fm
 from foolbox_manifold.core.labels import ABSTAINED, class_indices
 
 from .models import Linear, mean_colour_maps, quietly, search
-from .victims import Then, evaluate, labels_from, load, small_images, small_network
+from .victims import Then, evaluate, in_art, labels_from, load, small_images, small_network
 
 MIRRORED = np.array([[0.2] * 4, [0.8] * 4], np.float32), np.array([0, 1])
 
@@ -35,10 +35,6 @@ def unsure_near_the_boundary(rows):
 
 class OtherClass(foolbox.Misclassification):
     """Not one of Foolbox's own, so the attack cannot read its labels."""
-
-
-def in_art(module, **settings):
-    return PyTorchClassifier(module, torch.nn.CrossEntropyLoss(), (3, 8, 8), 4, clip_values=(0, 1), **settings)
 
 
 WRAPPERS = {

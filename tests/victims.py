@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import cloudpickle
 import numpy as np
 import torch
+from art.estimators.classification import PyTorchClassifier
 from PIL import Image
 
 import foolbox_manifold as fm
@@ -43,6 +44,10 @@ class Then(torch.nn.Module):
 
     def forward(self, x):
         return self.after(self.network(x))
+
+
+def in_art(network, shape=(3, 8, 8), **settings):
+    return PyTorchClassifier(network, torch.nn.CrossEntropyLoss(), shape, 4, clip_values=(0, 1), **settings)
 
 
 def small_network(seed=0):

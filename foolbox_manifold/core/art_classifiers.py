@@ -43,16 +43,19 @@ def _scores(classifier: Any, points: Tensor) -> NDArray[Any]:
 
 def takes_tensors(classifier: Any) -> bool:
     """Whether it is ART's own PyTorchClassifier, with all its preprocessing written in torch."""
-    kind = type(classifier)
-    is_stock = kind.__name__ == "PyTorchClassifier" and kind.__module__.startswith("art.")
-    return is_stock and bool(classifier.all_framework_preprocessing)
+    is_pytorch = _is_arts_own(classifier) and type(classifier).__name__ == "PyTorchClassifier"
+    return is_pytorch and bool(classifier.all_framework_preprocessing)
+
+
+def _is_arts_own(classifier: Any) -> bool:
+    return type(classifier).__module__.startswith("art.")
 
 
 def reading_scores(classifier: Any) -> Any:
     """The classifier, or a view of it that finds the scores in a dict or a tuple before ART reads them."""
     kind = type(classifier)
     # A user's subclass may keep state as it predicts, which a view would lose.
-    if not kind.__module__.startswith("art."):
+    if not _is_arts_own(classifier):
         return classifier
     readers: dict[str, Any] = {}
     if is_black_box(classifier):
