@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
 # For `make benchmark`; docs/baselines.md explains them.
@@ -29,8 +29,10 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-.venv/.dev: setup.cfg
-	$(PYTHON) -m venv .venv
+.venv/pyvenv.cfg: .python-version
+	$(PYTHON) -m venv --clear .venv
+
+.venv/.dev: setup.cfg .venv/pyvenv.cfg
 	$(BIN)/pip install --quiet --editable ".[dev]"
 	touch $@
 

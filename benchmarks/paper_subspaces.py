@@ -31,7 +31,7 @@ def main() -> None:
 
     methods = {"gaas": 200, "saliency": 200, "second-order": 5}
     common.print_table(
-        ["construction", "mean dimension", "of which transfer"], map(subspaces, methods, methods.values())
+        ["construction", "mean dimension", "of which transfer"], map(subspaces, methods, methods.values(), strict=True)
     )
     directions = {
         "legitimate": analysis.legitimate_directions(images, labels, data, data_labels),

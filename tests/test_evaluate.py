@@ -39,11 +39,9 @@ def test_every_kind_of_model(kind, model, tmp_path):
     x, y = model.data()
     given = {"function": labeller(model), "name": "tests.models:linear_module"}.get(kind)
     if "onnx" in kind:
-        axes = {} if "fixed" in kind else {"x": {0: "batch"}}
+        axes = None if "fixed" in kind else [{0: "batch"}]
         given = tmp_path / "model.onnx"
-        torch.onnx.export(
-            model.module(), torch.tensor(x[:3]), given, input_names=["x"], dynamic_axes=axes, dynamo=False
-        )
+        torch.onnx.export(model.module(), (torch.tensor(x[:3]),), given, dynamic_shapes=axes)
     evaluation = evaluate(given or getattr(model, kind)(), x, y)
     assert evaluation.clean_accuracy.value == 1
     adversarials = np.stack([evaluation.adversarial("manifold", index) for index in range(4)])

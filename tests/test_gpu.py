@@ -22,7 +22,7 @@ from .test_curved_victim import BOUNDS, distortion
 from .test_model_kinds import saved
 from .victims import Then, in_art, load, small_images, small_network
 
-pytestmark = [pytest.mark.gpu, pytest.mark.filterwarnings("ignore::FutureWarning")]
+pytestmark = pytest.mark.gpu
 SHAPE = (3, 16, 16)
 
 
@@ -153,7 +153,7 @@ def test_an_art_defence_in_numpy_runs_beside_the_gpu(linear, tmp_path):
     assert (classifier.predict(found.numpy()).argmax(1) != y).all()
 
 
-@pytest.mark.parametrize("kind", ["module", "scripted", "program", "fixed.pt2", "traced.pt", "frozen.pt"])
+@pytest.mark.parametrize("kind", ["module", "program", "fixed.pt2"])
 def test_a_model_is_moved_there_as_a_copy(kind, tmp_path):
     network, x = small_network(), small_images()
     given = saved(kind, network, tmp_path)

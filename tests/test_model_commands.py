@@ -25,7 +25,7 @@ OWN_CODE = """
 import torch
 
 def build_model():
-    return torch.jit.load("model.pt")
+    return torch.load("model.pickle", weights_only=False)
 
 def classify(batch):
     return build_model()(torch.tensor(batch)).argmax(1)
@@ -47,7 +47,7 @@ def write_model(name, photos, labels):
         torch.save(timm.create_model("resnet18.a1_in1k", pretrained=True).state_dict(), "tuned.pth")
     elif name == "model.onnx":
         mean, std = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
-        torch.onnx.export(nearest_photo((photos - mean) / std, labels), (photos,), name, dynamo=False)
+        torch.onnx.export(nearest_photo((photos - mean) / std, labels), (photos,), name)
     elif name == "model.pt2":
         torch.export.save(torch.export.export(network, (photos,)), name)
     elif name == "model.keras":
@@ -59,12 +59,11 @@ def write_model(name, photos, labels):
         model.set_weights([network[-1].weight.T.numpy(), network[-1].bias.numpy()])
         model.save(name)
     else:
-        torch.jit.script(network).save("model.pt")
+        torch.save(network, "model.pickle")
         Path("my_code.py").write_text(OWN_CODE)
     return network
 
 
-@pytest.mark.filterwarnings("ignore::FutureWarning")
 @pytest.mark.parametrize(
     "command",
     [pytest.param(line, id=line[2], marks=[pytest.mark.backends] * ("model.keras" in line)) for line in COMMANDS],
@@ -93,4 +92,4 @@ def test_a_documented_command(command, tmp_path, monkeypatch):
 
 def test_every_kind_has_a_command():
     kinds = {re.sub(r":.*|.*(?=\.\w+$)", "", line[2].partition(":")[0]) for line in COMMANDS}
-    assert kinds == {"timm", "torchvision", "hf", ".onnx", ".pt2", ".pt", ".keras", "my_code", "https"}
+    assert kinds == {"timm", "torchvision", "hf", ".onnx", ".pt2", ".keras", "my_code", "https"}

@@ -4,6 +4,7 @@ import argparse
 import hashlib
 import multiprocessing
 import sys
+import zipfile
 from concurrent.futures import ProcessPoolExecutor
 
 import cloudpickle
@@ -32,7 +33,6 @@ from .victims import (
     small_network,
 )
 
-pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
 MEAN, STD = [0.2, 0.5, 0.7], [0.1, 0.5, 2.0]
 
 
@@ -47,29 +47,25 @@ def saved(kind, network, folder):
         dtype = {"half.onnx": torch.float16, "double.onnx": torch.float64}.get(kind, torch.float32)
         exported = Then(torch.nn.Identity(), lambda x: {"hidden": network[0](x.float()), "logits": network(x.float())})
         exported.held, names = network, ["hidden", "logits"]
-        torch.onnx.export(exported, (example[0].to(dtype),), folder / kind, output_names=names, dynamo=False)
+        torch.onnx.export(exported, (example[0].to(dtype),), folder / kind, output_names=names, external_data=False)
         if kind == "apart.onnx":
             onnx.save(onnx.load(folder / kind), folder / kind, save_as_external_data=True, size_threshold=0)
     elif kind.endswith(".pt2"):
         shapes = None if kind == "fixed.pt2" else [{0: batch}]
         torch.export.save(torch.export.export(network, example, dynamic_shapes=shapes), folder / kind)
-    elif kind.endswith(".pt"):
-        traced = torch.jit.trace(network, example, check_trace=False)
-        (torch.jit.freeze(traced) if kind == "frozen.pt" else traced).save(folder / kind)
     else:
         return {
             "module": lambda: network,
-            "scripted": lambda: torch.jit.script(network),
             "program": lambda: torch.export.export(network, example),
             "function": lambda: lambda batch: network(torch.tensor(batch)).argmax(1),
         }[kind]()
     return folder / kind
 
 
-FILES = ["model.onnx", "half.onnx", "double.onnx", "apart.onnx", "fixed.pt2", "bounded.pt2", "traced.pt", "frozen.pt"]
+FILES = ["model.onnx", "half.onnx", "double.onnx", "apart.onnx", "fixed.pt2", "bounded.pt2"]
 
 
-@pytest.mark.parametrize("kind", [*FILES, "module", "scripted", "program", "function"])
+@pytest.mark.parametrize("kind", [*FILES, "module", "program", "function"])
 def test_answers_behind_its_normalisation(kind, tmp_path):
     network, x = small_network(), small_images()
     expected = network(normalised(x)).argmax(1).tolist()
@@ -90,17 +86,25 @@ def test_an_exported_module_keeps_its_batch_size():
         sent_to_a_worker(victim)
 
 
-@pytest.mark.parametrize("kind", ["fixed.pt2", "traced.pt"])
-def test_a_file_that_was_saved_in_training_mode_is_refused(kind, tmp_path):
+def test_a_file_that_was_saved_in_training_mode_is_refused(tmp_path):
     with pytest.raises(ValueError, match=r"call model\.eval\(\)"):
-        labels_from(load(saved(kind, small_network().train(), tmp_path)), small_images())
+        labels_from(load(saved("fixed.pt2", small_network().train(), tmp_path)), small_images())
+
+
+def test_batch_normalisation_that_ignores_eval_mode_is_refused():
+    class AlwaysLearning(torch.nn.BatchNorm2d):
+        def forward(self, x):
+            return torch.nn.functional.batch_norm(x, self.running_mean, self.running_var, training=True)
+
+    with pytest.raises(ValueError, match="learns from its inputs"):
+        labels_from(load(torch.nn.Sequential(AlwaysLearning(3), small_network())), small_images())
 
 
 def test_an_onnx_file_may_take_bytes_and_give_labels(tmp_path):
     network, pixels = small_network(), (small_images() * 255).byte()
     labeller = Then(torch.nn.Identity(), lambda x: network(x.permute(0, 3, 1, 2) / 255).argmax(1))
     labeller.held = network
-    torch.onnx.export(labeller, (pixels.permute(0, 2, 3, 1),), tmp_path / "bytes.onnx", dynamo=False)
+    torch.onnx.export(labeller, (pixels.permute(0, 2, 3, 1),), tmp_path / "bytes.onnx")
     victim = load(tmp_path / "bytes.onnx")
     assert (victim.takes_8_bit, victim.channels_last) == (True, True)
     assert labels_from(victim, pixels.permute(0, 2, 3, 1) / 255) == network(pixels / 255).argmax(1).tolist()
@@ -319,6 +323,14 @@ def test_a_checkpoint_is_no_model(tmp_path):
     torch.save(small_network().state_dict(), tmp_path / "weights.pt")
     with pytest.raises(ValueError, match="give a checkpoint as weights"):
         load(tmp_path / "weights.pt")
+
+
+def test_a_torchscript_file_is_named_with_the_way_out(tmp_path):
+    with zipfile.ZipFile(tmp_path / "model.pt", "w") as archive:
+        for member in ("data.pkl", "constants.pkl", "code/__torch__.py"):
+            archive.writestr(f"model/{member}", "")
+    with pytest.raises(ValueError, match=r"TorchScript file.*torch\.export\.save"):
+        load(tmp_path / "model.pt")
 
 
 @pytest.mark.parametrize(

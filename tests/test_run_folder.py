@@ -168,7 +168,9 @@ def test_a_folder_of_format_1_opens_whole_and_is_extended_from_its_best_points(n
 
     extended = evaluate(*call, queries=[*budgets, 500], epsilons=[0.25, 0.5], out=folder)
     assert [line for line in figures(folder) if line[1] != 500] == figures(FORMAT_1 / name)
-    assert all(map(torch.equal, points, [extended.adversarial("manifold", 1, budget) for budget in budgets]))
+    assert all(
+        map(torch.equal, points, [extended.adversarial("manifold", 1, budget) for budget in budgets], strict=True)
+    )
     assert (extended.distances("manifold") < resumed.distances("manifold"))[extended.correct].all()
     assert extended.folder.spent - before <= extended.correct.sum() * len(extended.attacks) * (502 - budgets[-1]) + 8
 

@@ -209,7 +209,7 @@ def test_the_callers_arrays_stay_intact_even_if_the_model_scribbles(framework, n
 
     result = search(framework, name, Scribbler(), x, y, starts=starts, call={"mask": mask})
     assert (model.labels(result.adversarials) != y).all()
-    assert all(map(np.array_equal, given, copies))
+    assert all(map(np.array_equal, given, copies, strict=True))
 
 
 def test_nan_scores_are_never_a_success(framework, name, model):

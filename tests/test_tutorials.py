@@ -45,9 +45,7 @@ def workplace(model, tmp_path, monkeypatch):
     example, axes = torch.zeros(2, 3, 8, 8), {0: torch.export.Dim.AUTO}
     for file, each in {"model.pt2": model, "old.pt2": older}.items():
         torch.export.save(torch.export.export(each.module(), (example,), dynamic_shapes=[axes]), file)
-    torch.onnx.export(
-        model.module(), example, "model.onnx", input_names=["x"], dynamic_axes={"x": {0: "n"}}, dynamo=False
-    )
+    torch.onnx.export(model.module(), (example,), "model.onnx", dynamic_shapes=[axes])
 
 
 def test_signing_off_a_model():

@@ -69,7 +69,7 @@ class LabelModel(Model):
             raise ValueError(f"concurrency must be at most {MOST_CONCURRENCY:,}; got {concurrency}")
         self.concurrency, self._slots = concurrency, threading.Semaphore(concurrency)
 
-    def with_concurrency(self, concurrency: int) -> "LabelModel":
+    def with_concurrency(self, concurrency: int) -> LabelModel:
         """A copy that keeps another number of calls in flight."""
         other = copy.copy(self)
         other._set_concurrency(concurrency)

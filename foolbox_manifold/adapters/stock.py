@@ -46,7 +46,7 @@ def norm_of(attack: MinimizationAttack) -> Norm:
     """L-infinity if the attack minimises that, and otherwise L2."""
     try:
         return Norm.parse(getattr(attack.distance, "p", 2))
-    except (ValueError, AttributeError):  # PointwiseAttack never sets its distance
+    except ValueError, AttributeError:  # PointwiseAttack never sets its distance
         return Norm.L2
 
 

@@ -9,8 +9,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-Bounds = tuple[float, float]
-Floats = NDArray[np.float64]
+type Bounds = tuple[float, float]
+type Floats = NDArray[np.float64]
 MOST_CHANNELS = 4
 
 

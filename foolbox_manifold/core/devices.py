@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-Device = str | torch.device | None
+type Device = str | torch.device | None
 
 
 def best_device(device: Device = None) -> torch.device:
@@ -15,7 +15,7 @@ def best_device(device: Device = None) -> torch.device:
     try:
         chosen = torch.device(device)
         count = torch.get_device_module(chosen).device_count()
-    except (RuntimeError, TypeError):
+    except RuntimeError, TypeError:
         raise ValueError(f"unknown device {device!r}; write cpu, cuda, cuda:1 or mps") from None
     if (chosen.index or 0) >= count:
         raise ValueError(f"there is no device {chosen} here: PyTorch sees {count} of that kind; leave device out")

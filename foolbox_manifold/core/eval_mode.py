@@ -20,8 +20,7 @@ def switch_to_eval(module: nn.Module) -> None:
 
 
 def _in_training(module: nn.Module) -> list[nn.Module]:
-    # A frozen TorchScript module has no flag.
-    return [layer for layer in module.modules() if getattr(layer, "training", False)]
+    return [layer for layer in module.modules() if layer.training]
 
 
 @contextmanager

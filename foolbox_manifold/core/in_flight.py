@@ -5,13 +5,9 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from queue import SimpleQueue
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Value = TypeVar("Value")
 
 
-def as_they_return(
+def as_they_return[Item, Value](
     call: Callable[[Item], Value], items: Sequence[Item], threads: int, slots: threading.Semaphore
 ) -> Iterator[tuple[Item, Value]]:
     """Each item with its result, in the order of arrival. A call holds one of `slots`, which callers may share.

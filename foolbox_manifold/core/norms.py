@@ -1,18 +1,18 @@
 """The two norms that the attacks minimise."""
 
 import math
-from enum import Enum
+from enum import StrEnum
 
 import torch
 from torch import Tensor
 
 
-class Norm(str, Enum):
+class Norm(StrEnum):
     L2 = "l2"
     LINF = "linf"
 
     @classmethod
-    def parse(cls, spelling: object) -> "Norm":
+    def parse(cls, spelling: object) -> Norm:
         """Read Foolbox's spelling or ART's."""
         if spelling in ("l2", 2):
             return cls.L2

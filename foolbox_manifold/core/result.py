@@ -103,7 +103,7 @@ class Result:
         )
 
     @classmethod
-    def load(cls, path: PathLike) -> "Result":
+    def load(cls, path: PathLike) -> Result:
         """Read what `save` wrote. Torch adversarials come back on the CPU, and all others as NumPy."""
         tensors, fields = load_tensors(path, "result")
 

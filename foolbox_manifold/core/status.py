@@ -1,9 +1,9 @@
 """How the search on an image can end."""
 
-from enum import Enum
+from enum import StrEnum
 
 
-class Status(str, Enum):
+class Status(StrEnum):
     """Why the search on an image ended. Members compare equal to their text."""
 
     ALREADY_ADVERSARIAL = "already adversarial"
@@ -17,9 +17,6 @@ class Status(str, Enum):
     REJECTED = "rejected"
     CRASHED = "crashed"
     INTERRUPTED = "interrupted"
-
-    def __str__(self) -> str:
-        return self.value
 
 
 class SearchWarning(UserWarning):

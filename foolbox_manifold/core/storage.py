@@ -12,7 +12,7 @@ from torch import Tensor
 
 FORMAT_VERSION = 2
 PARTIAL_SUFFIX = ".partial"
-PathLike = str | os.PathLike[str]
+type PathLike = str | os.PathLike[str]
 _HEADER_KEY = "foolbox_manifold"
 
 

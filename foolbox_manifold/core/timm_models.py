@@ -28,7 +28,7 @@ class TimmModel:
     resize: Callable[[Image], Image]
 
     @classmethod
-    def of(cls, network: torch.nn.Module) -> "TimmModel":
+    def of(cls, network: torch.nn.Module) -> TimmModel:
         config = resolve_model_data_config(network)
         *geometry, _to_tensor, _normalize = create_transform(**config).transforms
         # Convolutions run about a third faster in this layout, whatever the input's.

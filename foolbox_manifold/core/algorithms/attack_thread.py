@@ -14,7 +14,7 @@ import torch
 from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
-Ask = Callable[[Tensor], list[bool]]
+type Ask = Callable[[Tensor], list[bool]]
 """Says which of a batch of points in 0..1 are adversarial."""
 
 _GLOBAL_RANDOMNESS = threading.Lock()

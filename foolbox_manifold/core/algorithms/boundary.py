@@ -8,10 +8,10 @@ from torch import Tensor
 from ..norms import Norm, unit_rows
 from .problem import Problem, Search
 
-Path = Callable[[float], Tensor]
+type Path = Callable[[float], Tensor]
 """The offset at each radius."""
 
-Ray = tuple[Tensor, float]
+type Ray = tuple[Tensor, float]
 """A direction of length 1 in the attack's norm, and an adversarial radius along it."""
 
 ROUGH = 0.01  # the tolerance that is enough to compare two directions

@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from itertools import chain
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -17,8 +17,7 @@ from torch import Tensor
 from ..norms import Norm
 from ..reducers import Subspace, all_pixels
 
-T = TypeVar("T")
-Search = Generator[Tensor, list[bool], T]
+type Search[T] = Generator[Tensor, list[bool], T]
 """Yields rows of offsets from the original, and is sent whether each is adversarial."""
 
 DEFAULT_BUDGET = 10_000
@@ -79,7 +78,7 @@ class Problem:
     def generator(self) -> torch.Generator:
         return torch.Generator(self.image.device).manual_seed(int(self.rng.integers(2**63)))
 
-    def preferring(self, starts: list[Tensor]) -> "Problem":
+    def preferring(self, starts: list[Tensor]) -> Problem:
         """The same problem, with these starts offered before the caller's."""
         offered = self.offered_starts
         return replace(self, offered_starts=lambda: chain(starts, offered()))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import pairwise, product
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from torch import Tensor
 
@@ -15,8 +15,6 @@ from .adba import compare
 from .boundary import is_adversarial
 from .cgba import CGBA
 from .problem import DEFAULT_BUDGET, Algorithm, Problem, Search, Trace
-
-T = TypeVar("T")
 
 SCALES = (0.2, 1.8)
 ROUNDS = 14  # enough to narrow the radius to the authors' one part in 100,000
@@ -33,7 +31,7 @@ class Region(NamedTuple):
     def of(self, image: Tensor) -> Tensor:
         return image[..., self.top : self.bottom, self.left : self.right]
 
-    def quadrants(self) -> Iterator["Region"]:
+    def quadrants(self) -> Iterator[Region]:
         rows = pairwise([self.top, (self.top + self.bottom + 1) // 2, self.bottom])
         columns = pairwise([self.left, (self.left + self.right + 1) // 2, self.right])
         return (Region(*vertical, *horizontal) for vertical, horizontal in product(rows, columns))
@@ -54,7 +52,7 @@ class SeRI(Algorithm):
         if self.cgba_share >= 1:
             raise ValueError(f"cgba_share must be below 1, or SeRI is plain CGBA; got {self.cgba_share!r}")
 
-    def with_budget(self, budget: int) -> "SeRI":
+    def with_budget(self, budget: int) -> SeRI:
         return replace(self, budget=budget)
 
     def search(self, problem: Problem, trace: Trace) -> Search[None]:
@@ -108,7 +106,7 @@ def _strongest_first(pattern: Tensor) -> Iterator[Region]:
         yield region
 
 
-def _counted(search: Search[T]) -> Search[tuple[T, int]]:
+def _counted[T](search: Search[T]) -> Search[tuple[T, int]]:
     """A search's result, and how many queries it took."""
     queries = 0
     with closing(search):

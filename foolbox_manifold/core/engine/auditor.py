@@ -33,7 +33,7 @@ BAND_CLEARANCE = 1.5  # the result's margin, as a multiple of the one that passe
 COMPANIES = ((-9,), (7, -2, 3), (25,), (-4,), (13, 2, -1))  # multiples of a point that share its batch
 GOLDEN = (math.sqrt(5) - 1) / 2
 
-Held = tuple[Tensor, float]
+type Held = tuple[Tensor, float]
 """An offset that was adversarial, and its distance."""
 
 

@@ -46,7 +46,7 @@ class Plan:
         """Whether the algorithm plans ahead by its budget, so that a short run is not the start of a long one."""
         return hasattr(self.algorithm, "with_budget")
 
-    def with_budget(self, budget: int) -> "Plan":
+    def with_budget(self, budget: int) -> Plan:
         algorithm: Any = self.algorithm
         algorithm = algorithm.with_budget(budget) if self.is_scheduled else algorithm
         return replace(self, max_queries=budget, algorithm=algorithm)

@@ -44,7 +44,7 @@ def search_random_model(
 
 def _vote(
     algorithm: Algorithm, problem: Problem, trace: Trace, trail: list[tuple[Tensor, float]]
-) -> Generator[Tensor, list[float], None]:
+) -> Generator[Tensor, list[float]]:
     """Run the algorithm. `trail` ends with its closest point, after a few that are each twice as far."""
     with closing(RequestStream(algorithm.search(problem, trace))) as stream:
         while count := stream.waiting:

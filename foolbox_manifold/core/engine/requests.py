@@ -3,13 +3,8 @@
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from enum import Enum
-from typing import Generic, TypeVar
 
 from torch import Tensor
-
-Answer = TypeVar("Answer")
-T = TypeVar("T")
-Rows = TypeVar("Rows", Tensor, "Request")
 
 
 class Purpose(Enum):
@@ -35,7 +30,7 @@ class Request:
     purpose: Purpose
 
 
-Asking = Generator[Request, list[float], T]
+type Asking[T] = Generator[Request, list[float], T]
 """It is sent, for each row, the point's distance if it is adversarial and else inf."""
 
 
@@ -48,11 +43,11 @@ class Queries:
     purposes: list[Purpose]
 
 
-Oracle = Callable[[Queries], list[bool | None]]
+type Oracle = Callable[[Queries], list[bool | None]]
 """Says which points are adversarial. None means that the model abstained, which is never a success."""
 
 
-class RequestStream(Generic[Rows, Answer]):
+class RequestStream[Rows: (Tensor, Request), Answer]:
     """Hands out a generator's requests in pieces, so that a batch or a budget can end anywhere in one. The
     generator is sent the answers to each request whole.
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from itertools import batched
 from typing import Any
 
 import torch
@@ -15,7 +15,7 @@ from ..storage import PathLike
 from .frechet import Moments
 from .inception import load_inception
 
-FeatureFunction = Callable[[Tensor], Any]
+type FeatureFunction = Callable[[Tensor], Any]
 
 
 class FIDScore(float):
@@ -52,8 +52,7 @@ class Features:
 
     def maps(self, images: Iterable[Tensor]) -> Iterator[Tensor]:
         """From single (C, H, W) images in 0..1, batches shaped (n, D, positions)."""
-        stream = iter(images)
-        while batch := list(islice(stream, self._batch_size)):
+        for batch in batched(images, self._batch_size, strict=False):
             with torch.no_grad():
                 maps = to_torch(self._network(torch.stack(batch).to(self._device or batch[0].device)))
             yield maps.reshape(len(batch), maps.shape[1], -1)

@@ -16,7 +16,7 @@ class Moments:
         self.mean = torch.zeros((), dtype=torch.float64)
         self._rows: list[Tensor] = []
 
-    def add(self, features: Tensor) -> "Moments":
+    def add(self, features: Tensor) -> Moments:
         features = features.detach().cpu().double()
         if not features.isfinite().all():
             raise ValueError("the features hold NaN or infinity")
@@ -31,7 +31,7 @@ class Moments:
             self._rows = [self._factor()]
         return self
 
-    def distance_to(self, other: "Moments") -> float:
+    def distance_to(self, other: Moments) -> float:
         for moments in (self, other):
             if moments.count < 2:
                 raise ValueError(f"FID needs at least two images in each set, and got {moments.count}")

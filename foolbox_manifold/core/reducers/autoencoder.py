@@ -77,7 +77,7 @@ class Autoencoder(Reducer):
         blend: bool = False,
         seed: int = 0,
         verbose: bool = True,
-    ) -> "Autoencoder":
+    ) -> Autoencoder:
         """Train on the reconstruction error of images that are not attacked.
 
         Args:
@@ -120,7 +120,7 @@ class Autoencoder(Reducer):
         save_tensors(path, "autoencoder", self.network.state_dict(), shape=self.network.shape, blend=self.blend)
 
     @classmethod
-    def load(cls, path: PathLike) -> "Autoencoder":
+    def load(cls, path: PathLike) -> Autoencoder:
         """Read what `save` wrote."""
         weights, fields = load_tensors(str(path), "autoencoder")
         with torch.device("meta"):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-Guide = Callable[[Tensor, Tensor | None, torch.Generator], Tensor]
+type Guide = Callable[[Tensor, Tensor | None, torch.Generator], Tensor]
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from ..devices import Device
 from ..registry import resolve
 from .base import Reducer
 
-ReducerLike = Reducer | str | Sequence[Reducer | str] | None
+type ReducerLike = Reducer | str | Sequence[Reducer | str] | None
 
 
 def as_reducers(given: ReducerLike, device: Device = None) -> tuple[Reducer, ...]:

@@ -26,7 +26,7 @@ class PCA(Reducer):
         return f"PCA({len(self.components)} components of {tuple(self.components.shape[1:])})"
 
     @classmethod
-    def fit(cls, images: Any, components: int = 100) -> "PCA":
+    def fit(cls, images: Any, components: int = 100) -> PCA:
         """Fit on images that are not attacked, in any bounds and layout, or on the rows of a table."""
         check_count("components", components)
         data = to_torch(images)
@@ -48,7 +48,7 @@ class PCA(Reducer):
         save_tensors(path, "PCA", {"components": self.components})
 
     @classmethod
-    def load(cls, path: PathLike) -> "PCA":
+    def load(cls, path: PathLike) -> PCA:
         """Read what `save` wrote."""
         return cls(load_tensors(str(path), "PCA")[0]["components"])
 

@@ -42,7 +42,7 @@ class Surrogate(Reducer):
         return f"Surrogate({type(self.model).__name__})"
 
     @classmethod
-    def from_timm(cls, name: str, device: Device = None) -> "Surrogate":
+    def from_timm(cls, name: str, device: Device = None) -> Surrogate:
         """A pretrained timm model, with its own normalisation. It runs on the best device, or on `device`."""
         from ..timm_models import load_timm
 

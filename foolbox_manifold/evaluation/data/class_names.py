@@ -16,7 +16,7 @@ from .columns import LABELS, column_key, is_one_of, listed
 from .options import DataOptions
 from .text_files import SEPARATORS, read_table, read_text, whole_number
 
-ClassNames = str | Path | Sequence[str] | Mapping[Any, Any] | None
+type ClassNames = str | Path | Sequence[str] | Mapping[Any, Any] | None
 HOW_TO_MAP = (
     "give classes (--classes FILE): the model's class names in order, one on each line, or as JSON; "
     "or label the images with class indices"
@@ -47,7 +47,7 @@ class Classes(dict[str, int]):
         self.is_complete = is_complete
 
     @classmethod
-    def in_order(cls, names: Iterable[str]) -> "Classes":
+    def in_order(cls, names: Iterable[str]) -> Classes:
         return cls(((name, index) for index, name in enumerate(names)), is_complete=True)
 
     def indices(self, names: Iterable[str]) -> dict[str, int]:

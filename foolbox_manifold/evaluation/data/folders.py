@@ -80,6 +80,6 @@ def _is_run_folder(folder: Path) -> bool:
     """Until it has its run.json, a run folder holds no image."""
     try:
         manifest = json.loads((folder / "run.json").read_bytes())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return False
     return isinstance(manifest, dict) and manifest.get("kind") == "run"

@@ -26,7 +26,7 @@ class ImageFile:
     name: str
 
     @classmethod
-    def at(cls, path: Path) -> "ImageFile":
+    def at(cls, path: Path) -> ImageFile:
         return cls(path, str(path))
 
     def size(self) -> tuple[int, int]:
@@ -84,7 +84,7 @@ def is_image(path: Path) -> bool:
             return image.format not in NOT_PICTURES
     except Image.DecompressionBombError:
         return True
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return False
 
 

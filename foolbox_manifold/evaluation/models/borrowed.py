@@ -1,7 +1,6 @@
 """A torch module that belongs to the user."""
 
 import copy
-import io
 from contextlib import AbstractContextManager
 from itertools import chain
 from typing import Any
@@ -34,15 +33,10 @@ class Borrowed:
     def __reduce__(self) -> tuple[Any, ...]:
         if hasattr(self.module, "range_constraints"):
             raise TypeError("an exported module cannot be sent to a worker; give its ExportedProgram or its .pt2 file")
-        if not isinstance(self.module, torch.jit.ScriptModule):
-            return _arrived, (self.module,)
-        # TorchScript refuses pickle.
-        torch.jit.save(self.module, file := io.BytesIO())
-        return _arrived, (file.getvalue(),)
+        return _arrived, (self.module,)
 
 
-def _arrived(sent: nn.Module | bytes | None) -> Borrowed:
-    module = torch.jit.load(io.BytesIO(sent)) if isinstance(sent, bytes) else sent
+def _arrived(module: nn.Module | None) -> Borrowed:
     if module is not None:
         switch_to_eval(module)
     return Borrowed(module)

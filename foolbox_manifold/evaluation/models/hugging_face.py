@@ -90,7 +90,7 @@ class Processor:
     shape: tuple[int, ...] | None
 
     @classmethod
-    def measure(cls, process: Any, channels: int) -> "Processor":
+    def measure(cls, process: Any, channels: int) -> Processor:
         colours = torch.cat([torch.zeros(1, channels), torch.eye(channels)])
         swatches = [to_pil_image(colour.view(-1, 1, 1).expand(-1, SWATCH_SIDE, SWATCH_SIDE)) for colour in colours]
         processed = [_pixel_values(process, swatch) for swatch in swatches]

@@ -37,6 +37,6 @@ def _needs_nothing(found: Any) -> bool:
         return False
     try:
         inspect.signature(found).bind()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return False
     return True

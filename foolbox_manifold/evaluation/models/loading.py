@@ -24,7 +24,7 @@ FILE_LOADERS = {
     **dict.fromkeys((".keras", ".h5"), from_keras_file),
     **dict.fromkeys((".pt2", ".pt", ".pth", ".ts", ".torchscript", ".ckpt", ".safetensors"), from_torch_file),
 }
-NAMES = "timm:NAME, torchvision:NAME, hf:ID, module:callable, http://..., or a .onnx, .pt2, .pt or .keras file"
+NAMES = "timm:NAME, torchvision:NAME, hf:ID, module:callable, http://..., or a .onnx, .pt2 or .keras file"
 
 
 def load_victim(model: Any, options: ModelOptions, template: Any) -> Victim:

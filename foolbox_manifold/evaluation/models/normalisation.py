@@ -18,7 +18,7 @@ class Normalisation:
     std: tuple[float, ...] = (1.0,)
 
     @classmethod
-    def of(cls, options: ModelOptions, bounds: Bounds, mean: Any = 0.0, std: Any = 1.0) -> "Normalisation":
+    def of(cls, options: ModelOptions, bounds: Bounds, mean: Any = 0.0, std: Any = 1.0) -> Normalisation:
         """`mean` and `std` are the model's own, which those in `options` replace."""
         lower, upper = bounds
         means = _numbers("mean", mean if options.mean is None else options.mean)
@@ -43,7 +43,7 @@ class Normalisation:
 def _numbers(name: str, given: Any) -> tuple[float, ...]:
     try:
         values = np.ravel(np.asarray(given, dtype=np.float64))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         values = np.empty(0)
     if not values.size or not np.isfinite(values).all():
         raise ValueError(f"{name} must be a number, or one for each channel; got {given!r:.80}")

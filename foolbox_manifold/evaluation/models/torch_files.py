@@ -1,7 +1,6 @@
-"""`torch.export` and TorchScript files."""
+"""`torch.export` programs and their files."""
 
 import io
-import warnings
 import zipfile
 from dataclasses import replace
 from functools import partial
@@ -31,22 +30,25 @@ def from_torch_file(path: Path, options: ModelOptions) -> Victim:
         members = {PurePosixPath(name).name for name in zipfile.ZipFile(io.BytesIO(content)).namelist()}
     except zipfile.BadZipFile:
         members = set()
-    exported = bool(members & {"archive_format", "serialized_exported_program.json"})
-    if not exported and "constants.pkl" not in members:
-        raise ValueError(f"{path} is not a whole torch.export or TorchScript file; {ONLY_WEIGHTS}")
-    return _from_archive(content, path.name, options, exported)
+    if members & {"archive_format", "serialized_exported_program.json"}:
+        return _from_archive(content, path.name, options)
+    if "constants.pkl" in members:
+        raise ValueError(
+            f"{path} is a TorchScript file, which PyTorch no longer loads; save the model with torch.export.save or "
+            "as ONNX, or build it in module:callable"
+        )
+    raise ValueError(f"{path} is not a whole torch.export file; {ONLY_WEIGHTS}")
 
 
 def from_program(program: torch.export.ExportedProgram, name: str, options: ModelOptions) -> Victim:
     torch.export.save(program, file := io.BytesIO())
-    return replace(_from_archive(file.getvalue(), name, options, exported=True), digest=None)
+    return replace(_from_archive(file.getvalue(), name, options), digest=None)
 
 
-def _from_archive(content: bytes, name: str, options: ModelOptions, exported: bool) -> Victim:
-    options.allow("a torch.export or TorchScript model", "mean", "std")
+def _from_archive(content: bytes, name: str, options: ModelOptions) -> Victim:
+    options.allow("a torch.export model", "mean", "std")
     bounds = options.bounds or (0, 1)
-    load = partial(_load_exported if exported else _load_script, content)
-    network = Network(load, best_device(options.device), Normalisation.of(options, bounds), bounds)
+    network = Network(partial(_load, content), best_device(options.device), Normalisation.of(options, bounds), bounds)
     try:
         module = network.module
     except Exception as error:
@@ -54,13 +56,5 @@ def _from_archive(content: bytes, name: str, options: ModelOptions, exported: bo
     return network.victim(name, digest(content), module)
 
 
-def _load_script(content: bytes, device: torch.device) -> nn.Module:
-    with warnings.catch_warnings():
-        # torch discourages the format, which is no news to whoever has such a file.
-        warnings.filterwarnings("ignore", ".*torch.jit.load", FutureWarning)
-        module: nn.Module = torch.jit.load(io.BytesIO(content), device).eval()
-    return module
-
-
-def _load_exported(content: bytes, device: torch.device) -> nn.Module:
+def _load(content: bytes, device: torch.device) -> nn.Module:
     return move_to_device_pass(torch.export.load(io.BytesIO(content)), device).module()

@@ -67,7 +67,7 @@ class Network:
         if not all(buffer.equal(before) for buffer, before in statistics):
             raise ValueError(
                 "the model's batch normalisation learns from its inputs, even in eval mode; "
-                "call model.eval() before you trace or export it"
+                "make its forward pass use the stored statistics"
             )
         self._unchecked_statistics = []
         return read_scores(scores, len(points))

@@ -16,7 +16,7 @@ from ...core.devices import best_device, is_at
 from ...core.labels import labels_of, score_rows
 from .options import ModelOptions
 
-Answers = tuple[Tensor, int | None]
+type Answers = tuple[Tensor, int | None]
 """The labels, and the number of classes where the model shows it."""
 
 

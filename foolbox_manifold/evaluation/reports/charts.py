@@ -41,7 +41,7 @@ class Series:
     line: str = "solid"
 
     @classmethod
-    def numbered(cls, name: str, number: int) -> "Series":
+    def numbered(cls, name: str, number: int) -> Series:
         lap, colour = divmod(number, len(COLOURS))
         return cls(name, COLOURS[colour], list(DASHES)[lap % len(DASHES)])
 
@@ -63,7 +63,7 @@ class Chart:
     @classmethod
     def of(
         cls, title: str, caption: str, key: Sequence[Series], draw: Callable[[Axes], None], *, wide: bool = False
-    ) -> "Chart":
+    ) -> Chart:
         return cls(title, caption, key, _svg(draw, NARROW), _svg(draw, WIDE) if wide else None)
 
 

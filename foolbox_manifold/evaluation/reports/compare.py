@@ -12,7 +12,7 @@ from .compared_runs import ComparedRuns
 from .comparison_page import comparison_page, comparison_text
 from .evaluation import Evaluation
 
-Run = Evaluation | PathLike
+type Run = Evaluation | PathLike
 # Each is a part of the question that a run answers. The model, the data and the attacks may differ.
 MUST_MATCH = {
     "norm": "norm",

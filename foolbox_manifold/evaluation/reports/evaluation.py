@@ -30,7 +30,7 @@ class Evaluation(Figures):
         self._recorded_gate: Gate | None = None
 
     @classmethod
-    def open(cls, path: PathLike) -> "Evaluation":
+    def open(cls, path: PathLike) -> Evaluation:
         """The figures of a stored run, with no query. FID is not stored with a run, so it is left out."""
         return cls(RunFolder.open(path))
 

@@ -37,7 +37,7 @@ class ImageResult:
     model_is_random: bool
 
     @classmethod
-    def at(cls, budget: int, record: dict[str, Any], distance: float) -> "ImageResult":
+    def at(cls, budget: int, record: dict[str, Any], distance: float) -> ImageResult:
         stored = cls(**{field.name: record[field.name] for field in fields(cls)})
         result = replace(stored, distance=distance if math.isfinite(distance) else None)
         if stored.queries <= budget:
@@ -73,7 +73,7 @@ class Outcomes:
     @classmethod
     def read(
         cls, attack: str, records: Iterable[dict[str, Any]], grid: NDArray[np.int64], epsilons: Sequence[float]
-    ) -> "Outcomes":
+    ) -> Outcomes:
         curves, first_within, results, budget = [], [], [], int(grid[-1])
         for record in records:
             history = np.reshape(record["history"], (-1, 2))
@@ -93,7 +93,7 @@ class Outcomes:
         )
 
     @classmethod
-    def worst_of(cls, several: Sequence["Outcomes"]) -> "Outcomes":
+    def worst_of(cls, several: Sequence[Outcomes]) -> Outcomes:
         winners = np.argmin([outcomes.curves[:, -1] for outcomes in several], 0)
         return cls(
             np.min([outcomes.curves for outcomes in several], 0),
@@ -107,5 +107,5 @@ class Outcomes:
     def results(self) -> list[ImageResult]:
         return [result for _, result in self.closest]
 
-    def only_at(self, columns: Flags) -> "Outcomes":
+    def only_at(self, columns: Flags) -> Outcomes:
         return replace(self, curves=self.curves[:, columns])

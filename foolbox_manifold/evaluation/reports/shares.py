@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import binomtest, norm
 
-Flags = NDArray[np.bool_]
+type Flags = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Share:
     high: float
 
     @classmethod
-    def of(cls, flags: Flags) -> "Share":
+    def of(cls, flags: Flags) -> Share:
         if not len(flags):
             return cls(math.nan, math.nan, math.nan)
         interval = binomtest(int(flags.sum()), len(flags)).proportion_ci(method="wilson")

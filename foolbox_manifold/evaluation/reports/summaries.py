@@ -19,7 +19,7 @@ from .tables import fid_scores
 
 FORMAT_VERSION = 1
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
-Line = dict[str, Any]
+type Line = dict[str, Any]
 
 
 def summary_csv(figures: Figures) -> bytes:

@@ -41,7 +41,7 @@ class Table:
     lines: list[list[str | Cell]]
 
     @classmethod
-    def of(cls, title: str, hint: str, lines: Sequence[Mapping[str, str | Cell]]) -> "Table":
+    def of(cls, title: str, hint: str, lines: Sequence[Mapping[str, str | Cell]]) -> Table:
         """Leaves out the columns that have no value."""
         header = [name for name in lines[0] if any(line[name] != NO_VALUE for line in lines)]
         return cls(title, hint, header, [[line[name] for name in header] for line in lines])

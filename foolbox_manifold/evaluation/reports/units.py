@@ -44,7 +44,7 @@ class Scale:
     shape: tuple[int, ...]
 
     @classmethod
-    def of(cls, settings: dict[str, Any]) -> "Scale":
+    def of(cls, settings: dict[str, Any]) -> Scale:
         lower, upper = settings["bounds"]
         return cls(Norm.parse(settings["norm"]), upper - lower, tuple(settings["shape"]))
 

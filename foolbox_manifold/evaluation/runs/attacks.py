@@ -20,7 +20,7 @@ from ..models.victim import Victim
 from .epsilons import as_list
 from .folder import WHITE_BOX, WORST_CASE
 
-Attacks = str | Sequence[Any] | Mapping[str, Any]
+type Attacks = str | Sequence[Any] | Mapping[str, Any]
 DEFAULT_QUERIES = 1000
 FUNCTION_BATCH = 16  # a call that fails is lost whole, and its queries may have cost money
 
@@ -60,7 +60,7 @@ class NamedAttack:
                 changed.append(field)
         return changed
 
-    def suited_to(self, victim: Victim, data_are_8_bit: bool, stored: list[dict[str, Any]]) -> "NamedAttack":
+    def suited_to(self, victim: Victim, data_are_8_bit: bool, stored: list[dict[str, Any]]) -> NamedAttack:
         """With the defaults that depend on the model."""
         plan = self.plan
         if victim.takes_8_bit and plan.levels == 0:
@@ -99,7 +99,7 @@ class Lineup:
         seed: int,
         device: Any,
         **overrides: int | None,
-    ) -> "Lineup":
+    ) -> Lineup:
         """Attack objects of ours give the default norm and budget."""
         check_count("seed", seed, 0)
         check_count("total_queries", total, optional=True)
@@ -156,7 +156,7 @@ def _entered(
 ) -> NamedAttack:
     plan = _from_name(attack, norm, device) if isinstance(attack, str) else _from_object(attack, norm)
     if plan.norm is not norm:
-        raise ValueError(f"{name} minimises {plan.norm.value}, but the evaluation's norm is {norm.value}")
+        raise ValueError(f"{name} minimises {plan.norm}, but the evaluation's norm is {norm}")
     given: dict[str, Any] = {setting: value for setting, value in overrides.items() if value is not None}
     seed = seed if plan.seed is None else plan.seed
     return NamedAttack(name, replace(plan.with_budget(budget), seed=int(seed), verbose=False, **given))

@@ -8,7 +8,7 @@ from typing import Any
 from ...core.norms import Norm
 from ...core.pictures import TOP_LEVEL, is_picture
 
-Epsilons = float | str | Sequence[float | str] | None
+type Epsilons = float | str | Sequence[float | str] | None
 WIDE_RANGE = 16  # bounds at least this far apart count in levels, or in something like them
 USUAL_LEVELS = range(1, 33)
 LEAST_SHARE = {Norm.LINF: 1 / 2, Norm.L2: 1 / 8}  # of the least default epsilon
@@ -46,7 +46,7 @@ def _number(entry: object, given: Epsilons) -> float:
     try:
         if (number := float(Fraction(str(entry)))) >= 0:
             return number
-    except (ValueError, ZeroDivisionError):
+    except ValueError, ZeroDivisionError:
         pass
     raise ValueError(f"epsilons must be distances of 0 or more, such as 0.5 or 8/255; got {given!r}")
 

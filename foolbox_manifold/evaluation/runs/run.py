@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import batched
 
 from ...core.engine.driver import full_batch
 from ...core.engine.noise import Noise
@@ -52,8 +53,7 @@ class Run:
     ) -> Iterator[Record]:
         """Bring some images up to their budgets, and give each one's record as it is finished."""
         size = max(min(self._full_job(attack) // workers.per_model, math.ceil(len(grants) / workers.count)), 1)
-        waiting = list(grants.items())
-        parts = (dict(waiting[first : first + size]) for first in range(0, len(waiting), size))
+        parts = map(dict, batched(list(grants.items()), size, strict=False))
         for findings in workers.run((self.job(attack, part, workers.share_disk) for part in parts), on_queries):
             self._store(findings)
             if findings.record["status"] != Status.INTERRUPTED:

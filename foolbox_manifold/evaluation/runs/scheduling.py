@@ -10,7 +10,7 @@ from ...core.curves import within
 from ...core.status import Status
 from .jobs.job import PNG_QUERIES
 
-Grants = dict[int, int]
+type Grants = dict[int, int]
 """The budget that each of some images is to reach."""
 
 SETTLED = (Status.ALREADY_ADVERSARIAL, Status.ABSTAINED, Status.SKIPPED, Status.CONVERGED, Status.CRASHED)

@@ -23,13 +23,13 @@ class Setup:
     targeting: Targeting | None
 
     @classmethod
-    def find(cls, victim: Victim, data: Data, classes: Any, targets: TargetRequest | None) -> "Setup":
+    def find(cls, victim: Victim, data: Data, classes: Any, targets: TargetRequest | None) -> Setup:
         labelling = check_setup(victim, data, classes)
         targeting = choose_targets(targets, victim, data, labelling) if targets else None
         return cls(labelling, victim.label_model.classes if victim.label_model else [], targeting)
 
     @classmethod
-    def from_stored(cls, fields: dict[str, Any], victim: Victim) -> "Setup":
+    def from_stored(cls, fields: dict[str, Any], victim: Victim) -> Setup:
         """A label function numbers its strings as it meets them, so the stored numbers may need translating."""
         labelling, spoken = Labelling(**fields["labelling"]), fields["spoken"]
         targeting = fields["targeting"] and Targeting(**fields["targeting"])

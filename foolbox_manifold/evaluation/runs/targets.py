@@ -28,7 +28,7 @@ class TargetRequest:
     seed: int
 
     @classmethod
-    def read(cls, targets: Any, images: int, seed: int) -> "TargetRequest | None":
+    def read(cls, targets: Any, images: int, seed: int) -> TargetRequest | None:
         if targets is None:
             return None
         wanted = targets.tolist() if hasattr(targets, "tolist") else targets
@@ -59,7 +59,7 @@ class Targeting:
     def digest(self) -> str:
         return _digest(self.targets)
 
-    def renumbered(self, numbers: list[int]) -> "Targeting":
+    def renumbered(self, numbers: list[int]) -> Targeting:
         return Targeting([numbers[t] for t in self.targets], [(numbers[t], rows) for t, rows in self.starts])
 
 

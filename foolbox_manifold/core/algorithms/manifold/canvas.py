@@ -11,10 +11,10 @@ from ...arrays import Floats
 from ...reducers.dct import cosine_basis
 from ..problem import Problem
 
-Band = tuple[float, float]
+type Band = tuple[float, float]
 """Radial frequencies, as shares of the Nyquist frequency."""
 
-Sigmas = tuple[float, ...]
+type Sigmas = tuple[float, ...]
 """The width of a Gaussian blur for each plane of a stack."""
 
 SMALL_IMAGE = 3 * 32 * 32  # values

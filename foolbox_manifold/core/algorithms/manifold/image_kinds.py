@@ -35,7 +35,7 @@ SHEDDING_PRIOR, SHEDDING_DIMENSIONS = Prior(200, 200), 4
 SHEDDING_BLURS = (0.6, 1, 2, 4)
 SCALE_BLURS, SCALE_HALF_WAVES = (0, 0.7, 2), 8
 
-Carrier = Callable[[Estimate], Tensor]
+type Carrier = Callable[[Estimate], Tensor]
 """Gives a pattern that is shaped like the image."""
 
 

@@ -83,7 +83,7 @@ def _trials(loom: Loom, kept_waves: list[Wave]) -> Iterator[Trial]:
             for _ in areas
         ]
         paints = unit_rows(problem.masked(loom.gratings(waves)))
-        yield from map(Trial, waves, paints, directions_of(problem, paints), patches, areas)
+        yield from map(Trial, waves, paints, directions_of(problem, paints), patches, areas, strict=True)
 
 
 def _patches(canvas: Canvas, centres: np.ndarray, areas: Floats) -> Tensor:

@@ -20,7 +20,7 @@ class Prior(NamedTuple):
     ordinary: float
     robust: float
 
-    def times(self, factor: float) -> "Prior":
+    def times(self, factor: float) -> Prior:
         return Prior(self.ordinary * factor, self.robust * factor)
 
 
@@ -33,7 +33,7 @@ RESCALING_LINF = 0.3  # under L-infinity, shrinking a region gains nothing by it
 NARROW_RANGE = 0.5  # as a share of the widest feature's
 SMOOTH_SPANS, FEWEST_KNOTS = (4, 16), 8  # features between the knots of smooth noise
 
-Draw = Callable[[int, Estimate], Tensor]
+type Draw = Callable[[int, Estimate], Tensor]
 
 
 @dataclass(frozen=True)

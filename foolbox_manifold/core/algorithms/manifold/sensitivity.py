@@ -70,4 +70,4 @@ def _places(rewards: Floats, prior: Floats, posterior: Floats) -> Floats:
     known = after < (1 - LEAST_EVIDENCE) * before
     if known.mean() < LEAST_MAPPED:
         return np.full(len(rewards), math.nan)
-    return np.where(known, rewards / rewards[known].mean(), math.nan)
+    return np.where(known, rewards / float(rewards[known].mean()), math.nan)

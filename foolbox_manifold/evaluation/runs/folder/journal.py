@@ -12,13 +12,13 @@ from ....core.engine.noise import Noise
 from ....core.engine.task import HeadStart
 from ....core.storage import append_to, packed, unpacked
 
-Label = int | str
+type Label = int | str
 """A class index, or the text that a label function gave. Text is numbered anew in each process."""
 
-Entry = tuple[float, Label]
+type Entry = tuple[float, Label]
 """A check of the point, and the answer."""
 
-Moment = tuple[int, int]
+type Moment = tuple[int, int]
 """How many of its own queries a search has made, and how many audits since the last of them."""
 
 CHECK_TOLERANCE = 2e-5  # wider than float32's rounding, and narrower than the margin of an audit

@@ -8,7 +8,7 @@ from torch import Tensor
 from ....core.engine.noise import Noise
 from ....core.status import Status
 
-Record = dict[str, Any]
+type Record = dict[str, Any]
 CLASS_FIELDS = ("label", "prediction", "target", "fooled_into")
 
 

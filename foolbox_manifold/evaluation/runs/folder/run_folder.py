@@ -56,7 +56,7 @@ class Manifest:
     format_1: dict[str, Any] | None = None
 
     @classmethod
-    def read(cls, store: Store) -> "Manifest | None":
+    def read(cls, store: Store) -> Manifest | None:
         if (content := store.read(MANIFEST)) is None:
             return None
         fields = unstamped(f"{store.path}/{MANIFEST}", "run", content)
@@ -80,7 +80,7 @@ class RunFolder:
         self._store, self.manifest = store, manifest
 
     @classmethod
-    def open(cls, path: PathLike) -> "RunFolder":
+    def open(cls, path: PathLike) -> RunFolder:
         """For reading, in any format. It changes nothing."""
         store = DiskStore(Path(path))
         if not store.path.is_dir() or (manifest := Manifest.read(store)) is None:
@@ -158,7 +158,7 @@ class RunFolder:
             is_ours = self._is_ours(record, attack, index)
         except NewerFormatError:
             raise
-        except (ValueError, TypeError, KeyError):
+        except ValueError, TypeError, KeyError:
             return blank_record(index)
         if not is_ours:
             raise self._stranger(name)

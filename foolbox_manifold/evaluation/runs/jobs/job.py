@@ -108,7 +108,7 @@ class Job:
                     if time.monotonic() > checkpoint + CHECKPOINT_SECONDS:
                         yield from map(findings, driver.so_far())
                         checkpoint = time.monotonic()
-        except (Exception, KeyboardInterrupt):
+        except Exception, KeyboardInterrupt:
             yield from map(findings, driver.so_far())
             # Images that ended in the very batch that failed have no record yet, but they have answers.
             yield from self.unsaved_answers()

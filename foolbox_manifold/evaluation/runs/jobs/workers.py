@@ -61,7 +61,7 @@ def start_workers(shared: Shared, executor: Any, processes: int | None) -> Itera
         if is_here:
             # A job waits for the slowest call of each batch, so several keep the calls in flight meanwhile.
             executor = stack.enter_context(ThreadPoolExecutor(min(shared.victim.concurrency, MOST_OVERLAPPING_JOBS)))
-        count = getattr(executor, "_max_workers", processes or os.cpu_count() or 1)
+        count = getattr(executor, "_max_workers", processes or os.process_cpu_count() or 1)
         share_disk = executor is None or isinstance(executor, ThreadPoolExecutor | ProcessPoolExecutor)
         stop = None
         posted: Callable[[], list[Delivery]] = list
