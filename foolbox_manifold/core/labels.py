@@ -107,7 +107,7 @@ def labels_of(scores: Tensor) -> Tensor:
     """On the host, so that a GPU is waited for once. A row abstains if it is all zeros, or their logarithms."""
     rows = (scores.float() if scores.element_size() < 4 else scores).cpu().numpy()
     highest = rows.max(1)
-    _refuse_nan(np.isnan(highest).any())
+    _refuse_nan(bool(np.isnan(highest).any()))
     return torch.from_numpy(np.where(rows.any(1) & (highest > -math.inf), rows.argmax(1), ABSTAINED))
 
 

@@ -96,10 +96,10 @@ class Outcomes:
     def worst_of(cls, several: Sequence[Outcomes]) -> Outcomes:
         winners = np.argmin([outcomes.curves[:, -1] for outcomes in several], 0)
         return cls(
-            np.min([outcomes.curves for outcomes in several], 0),
-            np.min([outcomes.stopped_at for outcomes in several], 0),
-            np.min([outcomes.first_within for outcomes in several], 0),
-            np.any([outcomes.crashed for outcomes in several], 0),
+            np.stack([outcomes.curves for outcomes in several]).min(0),
+            np.stack([outcomes.stopped_at for outcomes in several]).min(0),
+            np.stack([outcomes.first_within for outcomes in several]).min(0),
+            np.stack([outcomes.crashed for outcomes in several]).any(0),
             [several[winner].closest[index] for index, winner in enumerate(winners)],
         )
 
